@@ -1,0 +1,48 @@
+load("//tools/build:defs.bzl", "graft_library", "layer_visibility")
+
+package(default_visibility = layer_visibility("dnn"))
+
+# Types, layouts, the thread pool and the kernel interface.
+graft_library(
+    name = "core",
+    srcs = [
+        "cast.cc",
+        "half.cc",
+        "kernel.cc",
+        "layout.cc",
+        "processor.cc",
+        "text.cc",
+        "thread_pool.cc",
+        "widening.cc",
+        "window.cc",
+    ],
+    hdrs = [
+        "activation.h",
+        "cast.h",
+        "dtype.h",
+        "element.h",
+        "error.h",
+        "half.h",
+        "image_format.h",
+        "kernel.h",
+        "layout.h",
+        "processor.h",
+        "text.h",
+        "thread_pool.h",
+        "widening.h",
+        "window.h",
+    ],
+    implementation_deps = ["@env//:highway"],
+    linkopts = ["-pthread"],
+)
+
+graft_library(
+    name = "add",
+    srcs = ["add.cc"],
+    hdrs = ["add.h"],
+    implementation_deps = [
+        "//dnn/simd:add",
+        "@env//:eigen",
+    ],
+    deps = [":core"],
+)

@@ -1,0 +1,13 @@
+# Inner loops, each written once against Highway and compiled for every instruction set.
+
+load("//tools/build:defs.bzl", "graft_library", "simd_library")
+
+package(default_visibility = ["//dnn:__subpackages__"])
+
+graft_library(
+    name = "dispatch",
+    hdrs = ["dispatch.h"],
+    deps = ["@env//:highway"],
+)
+
+simd_library(name = "add")

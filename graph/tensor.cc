@@ -1,0 +1,101 @@
+#include "graft/graph/tensor.h"
+
+#include <cstring>
+
+#include "graft/dnn/cast.h"
+#include "graft/dnn/element.h"
+#include "graft/dnn/error.h"
+#include "graft/graph/memory.h"
+
+namespace graft {
+
+HostTensorND::HostTensorND(const TensorShape& shape, DType dtype) { resize(shape, dtype); }
+
+HostTensorND HostTensorND::zeros(const TensorShape& shape, DType dtype) {
+  return full(shape, 0, dtype);
+}
+
+HostTensorND HostTensorND::full(const TensorShape& shape, double value, DType dtype) {
+  HostTensorND tensor(shape, dtype);
+  visit_dtype(dtype, [&]<class T>() {
+    std::fill_n(tensor.ptr<T>(), tensor.size(), dnn::convert<T>(value));
+  });
+  return tensor;
+}
+
+HostTensorND HostTensorND::borrow(void* data, size_t capacity, const TensorShape& shape,
+                                  DType dtype, const std::shared_ptr<const void>& owner) {
+  GRAFT_CHECK(data != nullptr || capacity == 0, "a buffer of ", capacity, " bytes is null");
+  GRAFT_CHECK(reinterpret_cast<uintptr_t>(data) % size_of(dtype) == 0, "a ", dtype,
+              " buffer must be aligned to ", size_of(dtype), " bytes");
+  HostTensorND tensor;
+  tensor.data_ = std::shared_ptr<void>(owner, data);
+  tensor.capacity_ = capacity;
+  tensor.borrowed_ = true;
+  return tensor.resize(shape, dtype);
+}
+
+HostTensorND& HostTensorND::resize(const TensorShape& shape, DType dtype) {
+  const TensorLayout layout(shape, dtype);
+  const size_t needed = layout.bytes();
+  if (borrowed_) {
+    GRAFT_CHECK(needed <= capacity_, layout, " needs ", needed, " bytes, but the buffer holds ",
+                capacity_);
+    GRAFT_CHECK(reinterpret_cast<uintptr_t>(data_.get()) % size_of(dtype) == 0,
+                "the buffer is not aligned for ", dtype);
+  } else if (needed > capacity_) {
+    data_ = allocate(needed);
+    capacity_ = needed;
+  }
+  layout_ = layout;
+  return *this;
+}
+
+HostTensorND& HostTensorND::copy_from(const HostTensorND& source) {
+  resize(source.shape(), source.dtype());
+  if (!empty()) std::memmove(raw_ptr(), source.raw_ptr(), bytes());
+  return *this;
+}
+
+HostTensorND HostTensorND::clone() const { return HostTensorND().copy_from(*this); }
+
+HostTensorND HostTensorND::reshaped(const TensorShape& shape) const {
+  GRAFT_CHECK(shape.total_nr_elems() == size(), "cannot reshape ", layout_, " to ", shape);
+  return HostTensorND(*this).resize(shape);
+}
+
+HostTensorND HostTensorND::astype(DType dtype) const {
+  if (dtype == layout_.dtype) return *this;
+  HostTensorND result(shape(), dtype);
+  const void* source = raw_ptr();
+  void* target = result.raw_ptr();
+  dnn::make_kernel<dnn::Cast>({}, {{layout_}, {result.layout_}}).run({&source, &target});
+  return result;
+}
+
+bool HostTensorND::identical_to(const HostTensorND& other) const {
+  return layout_ == other.layout_ && (raw_ptr() == other.raw_ptr() || empty() ||
+                                      std::memcmp(raw_ptr(), other.raw_ptr(), bytes()) == 0);
+}
+
+std::string HostTensorND::to_string() const {
+  constexpr size_t shown = 8;
+  std::string text = cat(layout_, " {");
+  visit_dtype(dtype(), [&]<class T>() {
+    using Printed = std::conditional_t<is_half(dtype_of<T>), float, T>;
+    for (size_t i = 0; i < std::min(size(), shown); ++i) {
+      text += cat(i > 0 ? ", " : "", static_cast<Printed>(ptr<T>()[i]));
+    }
+  });
+  return text + (size() > shown ? ", ...}" : "}");
+}
+
+void HostTensorND::expect_dtype(DType asked) const {
+  GRAFT_CHECK(asked == dtype(), "a ", dtype(), " tensor was accessed as ", asked);
+}
+
+void HostTensorND::expect_size(size_t count) const {
+  GRAFT_CHECK(count == size(), layout_, " needs ", size(), " values, got ", count);
+}
+
+}  // namespace graft

@@ -1,0 +1,1 @@
+# Build support: rules, the environment and the checks.

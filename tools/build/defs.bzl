@@ -1,0 +1,62 @@
+"""The C++ rules of the project: its warnings, its include prefix and its layers."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+_COPTS = [
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-Wno-missing-field-initializers",
+    "-fno-semantic-interposition",
+]
+
+# A folder may include only the folders before it.
+_LAYERS = [
+    "dnn",
+    "graph",
+    "viz",
+    "opr",
+    "gopt",
+    "serialization",
+    "model",
+    "train",
+    "api",
+    "test",
+    "tools",
+    "examples",
+]
+
+def layer_visibility(layer):
+    """The packages that may depend on `layer`: itself and those after it."""
+    return ["//%s:__subpackages__" % name for name in _LAYERS[_LAYERS.index(layer):]]
+
+def graft_library(name, copts = [], **kwargs):
+    """A library whose headers are included as "graft/<path>"."""
+    kwargs.setdefault("include_prefix", "graft/" + native.package_name())
+    cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
+
+def graft_binary(name, copts = [], **kwargs):
+    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+
+def graft_test(name, deps = [], copts = [], size = "medium", **kwargs):
+    """A GoogleTest program. Test code is not optimized: compiling it costs more than running it."""
+    cc_test(
+        name = name,
+        copts = _COPTS + ["-O0"] + copts,
+        deps = deps + ["@env//:gtest_main"],
+        linkstatic = True,
+        size = size,
+        **kwargs
+    )
+
+def simd_library(name, deps = [], copts = [], **kwargs):
+    """`name`.cc and `name`.h, compiled by Highway for SSE2, SSE4, AVX2 and AVX-512."""
+    graft_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        copts = ["-Wno-psabi"] + copts,
+        local_defines = ["HWY_DISABLED_TARGETS=0x10f8"],  # SSSE3, and the AVX-512 extensions.
+        deps = deps + ["//dnn/simd:dispatch"],
+        **kwargs
+    )
