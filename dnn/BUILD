@@ -46,3 +46,27 @@ graft_library(
     ],
     deps = [":core"],
 )
+
+graft_library(
+    name = "convolution",
+    hdrs = ["convolution.h"],
+    deps = [
+        ":core",
+        ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "epilogue",
+    hdrs = ["epilogue.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "matrix_mul",
+    hdrs = ["matrix_mul.h"],
+    deps = [
+        ":core",
+        ":epilogue",
+    ],
+)
