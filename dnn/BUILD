@@ -48,6 +48,12 @@ graft_library(
 )
 
 graft_library(
+    name = "concat",
+    hdrs = ["concat.h"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "convolution",
     hdrs = ["convolution.h"],
     deps = [
@@ -57,8 +63,26 @@ graft_library(
 )
 
 graft_library(
+    name = "copy",
+    hdrs = ["copy.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "elemwise",
+    hdrs = ["elemwise.h"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "epilogue",
     hdrs = ["epilogue.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "gather",
+    hdrs = ["gather.h"],
     deps = [":core"],
 )
 
@@ -69,4 +93,22 @@ graft_library(
         ":core",
         ":epilogue",
     ],
+)
+
+graft_library(
+    name = "pad",
+    hdrs = ["pad.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "reduce",
+    hdrs = ["reduce.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "slice",
+    hdrs = ["slice.h"],
+    deps = [":core"],
 )

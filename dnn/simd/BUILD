@@ -10,4 +10,13 @@ graft_library(
     deps = ["@env//:highway"],
 )
 
+graft_library(
+    name = "activation",
+    hdrs = ["activation-inl.h"],
+    deps = [
+        "//dnn:core",
+        "@env//:highway",
+    ],
+)
+
 simd_library(name = "add")
