@@ -1,0 +1,13 @@
+# The peers of `./dev bench`, and what exports its models. Building and testing never need it.
+name: graft-bench
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytorch=2.10=cpu*
+  - torchvision=0.25=cpu*
+  - onnx=1.21
+  - pip
+  - pip:
+      - onnxruntime==1.32.*
+      - timm==1.0.32
