@@ -55,10 +55,38 @@ graft_library(
 
 graft_library(
     name = "convolution",
+    srcs = ["convolution.cc"],
     hdrs = ["convolution.h"],
+    implementation_deps = [
+        ":convolution_reference",
+        "//dnn/onednn:convolution",
+    ],
     deps = [
         ":core",
         ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "convolution_geometry",
+    srcs = ["convolution_geometry.cc"],
+    hdrs = [
+        "convolution.h",
+        "convolution_geometry.h",
+    ],
+    deps = [
+        ":core",
+        ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "convolution_reference",
+    srcs = ["convolution_reference.cc"],
+    hdrs = ["convolution_reference.h"],
+    deps = [
+        ":convolution_geometry",
+        ":reference_product",
     ],
 )
 
@@ -88,7 +116,26 @@ graft_library(
 
 graft_library(
     name = "matrix_mul",
+    srcs = ["matrix_mul.cc"],
     hdrs = ["matrix_mul.h"],
+    implementation_deps = [
+        ":matrix_mul_geometry",
+        ":reference_product",
+        "//dnn/onednn:matrix_mul",
+    ],
+    deps = [
+        ":core",
+        ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "matrix_mul_geometry",
+    srcs = ["matrix_mul_geometry.cc"],
+    hdrs = [
+        "matrix_mul.h",
+        "matrix_mul_geometry.h",
+    ],
     deps = [
         ":core",
         ":epilogue",
@@ -105,6 +152,15 @@ graft_library(
     name = "reduce",
     hdrs = ["reduce.h"],
     deps = [":core"],
+)
+
+graft_library(
+    name = "reference_product",
+    hdrs = ["reference_product.h"],
+    deps = [
+        ":core",
+        ":epilogue",
+    ],
 )
 
 graft_library(

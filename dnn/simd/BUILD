@@ -20,3 +20,11 @@ graft_library(
 )
 
 simd_library(name = "add")
+
+simd_library(
+    name = "epilogue",
+    deps = [
+        ":activation",
+        "//dnn:epilogue",
+    ],
+)

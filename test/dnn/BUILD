@@ -8,3 +8,17 @@ graft_test(
         "//test:kernel_checker",
     ],
 )
+
+graft_test(
+    name = "product_test",
+    srcs = [
+        "convolution_test.cc",
+        "matrix_mul_test.cc",
+        "random_epilogue.h",
+    ],
+    deps = [
+        "//dnn:convolution",
+        "//dnn:matrix_mul",
+        "//test:kernel_checker",
+    ],
+)

@@ -1,0 +1,180 @@
+#include "graft/dnn/convolution.h"
+
+#include <gtest/gtest.h>
+
+#include "graft/test/kernel_checker.h"
+#include "test/dnn/random_epilogue.h"
+
+namespace graft {
+namespace {
+
+using dnn::ConvBias;
+using dnn::ConvolutionBackwardData;
+using dnn::ConvolutionBackwardFilter;
+using dnn::FilterFormat;
+using dnn::Format;
+using dnn::Padding;
+using Param = dnn::Convolution::Param;
+using Sizes = std::vector<int64_t>;
+using Names = std::vector<std::string>;
+
+constexpr auto floats = HostTensorND::of<float>;
+
+// The default tolerance is far below the distance between the small integers that are expected.
+template <class Op>
+void expect_result(const typename Op::Param& param, const std::vector<HostTensorND>& inputs,
+                   const HostTensorND& expected) {
+  KernelChecker::of<Op>(param).run_known(inputs, {expected});
+  std::vector<HostTensorND> doubles;
+  for (const HostTensorND& input : inputs) doubles.push_back(input.astype(DType::Float64));
+  KernelChecker::of<Op>(param).set_tolerance({}).run_known(doubles,
+                                                           {expected.astype(DType::Float64)});
+}
+
+// A convolution by its sizes. The channel counts are those of one group.
+struct Case {
+  Param param;
+  int64_t batch;
+  int64_t inputs;
+  int64_t outputs;
+  Sizes size;
+  Sizes kernel;
+
+  TensorShape image(int64_t channels, Sizes sizes) const {
+    sizes.insert(param.format == Format::NCHW ? sizes.begin() : sizes.end(),
+                 channels * param.groups);
+    sizes.insert(sizes.begin(), batch);
+    return TensorShape(sizes);
+  }
+  dnn::WindowAxis window(int axis) const {
+    return dnn::window_axis(axis, static_cast<int>(size.size()), kernel[axis], param.strides,
+                            param.dilations, param.pads);
+  }
+  TensorShape x() const { return image(inputs, size); }
+  TensorShape y() const {
+    Sizes sizes;
+    for (int i = 0; i < std::ssize(size); ++i) {
+      const dnn::WindowAxis w = window(i).resolved(param.padding, size[i]);
+      sizes.push_back((size[i] + w.pad_begin + w.pad_end - w.extent()) / w.stride + 1);
+    }
+    return image(outputs, sizes);
+  }
+  TensorShape filter() const {
+    Sizes sizes = kernel;
+    if (param.filter_format == FilterFormat::OIHW) {
+      sizes.insert(sizes.begin(), {outputs * param.groups, inputs});
+    } else {
+      sizes.insert(sizes.end(), {inputs, outputs * param.groups});
+    }
+    return TensorShape(sizes);
+  }
+};
+
+Case random_case(Random& random, int rank, Format format) {
+  Case c{.param = {.format = format,
+                   .filter_format = coin(random) ? FilterFormat::OIHW : FilterFormat::HWIO,
+                   .padding = coin(random) ? Padding::EXPLICIT
+                                           : static_cast<Padding>(random.integer(1, 3)),
+                   .groups = coin(random) ? 1 : random.integer(2, 3)},
+         .batch = random.integer(1, 2),
+         .inputs = random.integer(1, 20),
+         .outputs = random.integer(1, 40)};
+  for (int i = 0; i < rank; ++i) {
+    c.kernel.push_back(random.integer(1, 4));
+    c.param.strides.push_back(coin(random) ? 1 : random.integer(1, 3));
+    c.param.dilations.push_back(coin(random) ? 1 : random.integer(1, 2));
+    c.size.push_back((c.kernel[i] - 1) * c.param.dilations[i] + random.integer(1, 24 / rank));
+    c.param.pads.insert(c.param.pads.end(), {random.integer(0, 2), random.integer(0, 2)});
+  }
+  return c;
+}
+
+void check_forward(const Case& c, Random& random, const Names& algorithms) {
+  const dnn::Epilogue epilogue = random_epilogue(random);
+  KernelChecker::of<ConvBias>({c.param, epilogue})
+      .set_lasting({1})
+      .expect_algorithms(algorithms)
+      .run(with_epilogue_inputs({c.x(), c.filter()}, epilogue, c.outputs * c.param.groups, c.y()),
+           {c.y()});
+}
+
+void check_gradients(const Case& c, const Names& for_data, const Names& for_filter) {
+  KernelChecker::of<ConvolutionBackwardData>(c.param).expect_algorithms(for_data).run(
+      {c.filter(), c.y()}, {c.x()});
+  KernelChecker::of<ConvolutionBackwardFilter>(c.param)
+      .expect_algorithms(for_filter)
+      .run({c.x(), c.y()}, {c.filter()});
+}
+
+TEST(ConvolutionKernel, CorrelatesWithoutFlippingTheFilter) {
+  const auto x = floats({1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  const auto filter = floats({1, 1, 2, 2}, {1, 2, 3, 4});
+  expect_result<ConvBias>({}, {x, filter}, floats({1, 1, 2, 2}, {37, 47, 67, 77}));
+  expect_result<ConvBias>({{.dilations = {2}}}, {x, filter}, floats({1, 1, 1, 1}, {64}));
+  expect_result<ConvBias>({{.strides = {2}, .pads = {1, 0, 0, 1}}}, {x, filter},
+                          floats({1, 1, 2, 2}, {11, 9, 67, 33}));
+}
+
+TEST(ConvolutionKernel, PutsAnOddPaddingOnTheSideAsked) {
+  const std::vector inputs{floats({1, 1, 3}, {1, 2, 3}), floats({1, 1, 2}, {1, 10})};
+  expect_result<ConvBias>({{.padding = Padding::SAME}}, inputs, floats({1, 1, 3}, {21, 32, 3}));
+  expect_result<ConvBias>({{.padding = Padding::SAME_LOWER}}, inputs,
+                          floats({1, 1, 3}, {10, 21, 32}));
+  expect_result<ConvBias>({{.padding = Padding::VALID}}, inputs, floats({1, 1, 2}, {21, 32}));
+}
+
+TEST(ConvolutionKernel, ReadsEveryFormat) {
+  // Two channels, [1, 2, 3] and [4, 5, 6]; the second output channel picks one element.
+  const HostTensorND x[] = {floats({1, 2, 3}, {1, 2, 3, 4, 5, 6}),
+                            floats({1, 3, 2}, {1, 4, 2, 5, 3, 6})};
+  const HostTensorND filter[] = {floats({2, 2, 2}, {1, 2, 3, 4, 0, 0, 1, 0}),
+                                 floats({2, 2, 2}, {1, 0, 3, 1, 2, 0, 4, 0})};
+  const HostTensorND y[] = {floats({1, 2, 2}, {37, 47, 4, 5}), floats({1, 2, 2}, {37, 4, 47, 5})};
+  for (const int i : {0, 1}) {
+    for (const int j : {0, 1}) {
+      expect_result<ConvBias>({{static_cast<Format>(i), static_cast<FilterFormat>(j)}},
+                              {x[i], filter[j]}, y[i]);
+    }
+  }
+}
+
+TEST(ConvolutionKernel, KeepsGroupsApartAndAppliesTheEpilogue) {
+  expect_result<ConvBias>({{.groups = 2}, {true, true, dnn::Activation::Relu}},
+                          {floats({1, 2, 2}, {1, 2, 3, 4}), floats({2, 1, 1}, {10, -1}),
+                           floats({2}, {1, 2}), floats({1, 2, 2}, {0, 1, 5, 1})},
+                          floats({1, 2, 2}, {11, 22, 4, 0}));
+}
+
+TEST(ConvolutionKernel, AnEmptySumGivesZeros) {
+  expect_result<ConvBias>({}, {floats({1, 0, 2}, {}), floats({1, 0, 1}, {})},
+                          floats({1, 1, 2}, {0, 0}));
+  expect_result<ConvolutionBackwardData>({}, {floats({0, 1, 1}, {}), floats({1, 0, 2}, {})},
+                                         floats({1, 1, 2}, {0, 0}));
+  expect_result<ConvolutionBackwardFilter>({}, {floats({0, 1, 3}, {}), floats({0, 1, 2}, {})},
+                                           floats({1, 1, 2}, {0, 0}));
+}
+
+TEST(ConvolutionKernel, BackwardDataSpreadsTheGradientOverEachWindow) {
+  // No window reaches the last element.
+  expect_result<ConvolutionBackwardData>({.strides = {2}},
+                                         {floats({1, 1, 3}, {1, 2, 3}), floats({1, 1, 2}, {1, 10})},
+                                         floats({1, 1, 6}, {1, 2, 13, 20, 30, 0}));
+}
+
+TEST(ConvolutionKernel, BackwardFilterSumsOverWindowsAndImages) {
+  expect_result<ConvolutionBackwardFilter>(
+      {.pads = {1, 0}}, {floats({2, 1, 2}, {1, 2, 3, 4}), floats({2, 1, 2}, {1, 10, 2, 20})},
+      floats({1, 1, 2}, {70, 107}));
+}
+
+TEST(ConvolutionKernel, AlgorithmsAgreeOnAnyGeometry) {
+  Random random(1);
+  for (int i = 0; i < 30; ++i) {
+    const Case c = random_case(random, i % 3 + 1, i % 2 == 0 ? Format::NCHW : Format::NHWC);
+    check_forward(c, random, {"onednn"});
+    check_gradients(c, {"onednn"}, {"onednn"});
+  }
+}
+
+}  // namespace
+}  // namespace graft

@@ -1,0 +1,142 @@
+#include "graft/dnn/matrix_mul.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "graft/dnn/error.h"
+#include "graft/test/kernel_checker.h"
+#include "test/dnn/random_epilogue.h"
+
+namespace graft {
+namespace {
+
+using dnn::Activation;
+using dnn::MatrixMul;
+
+constexpr auto floats = HostTensorND::of<float>;
+
+KernelChecker exact(const MatrixMul::Param& param) {
+  return KernelChecker::of<MatrixMul>(param).set_tolerance({});
+}
+
+TensorShape matrices(TensorShape batch, int64_t rows, int64_t columns, bool transposed = false) {
+  batch.push_back(transposed ? columns : rows);
+  batch.push_back(transposed ? rows : columns);
+  return batch;
+}
+
+struct Sizes {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  TensorShape a_batch;
+  TensorShape b_batch;
+  TensorShape batch;
+};
+
+// Checks with random transposes and epilogue, and with b as a weight or not.
+void check(const Sizes& s, Random& random) {
+  const MatrixMul::Param param{coin(random), coin(random), random_epilogue(random)};
+  const TensorShape c = matrices(s.batch, s.m, s.n);
+  auto checker = KernelChecker::of<MatrixMul>(param);
+  if (coin(random)) checker.set_lasting({1});
+  checker.expect_algorithms({"onednn"})
+      .run(with_epilogue_inputs({matrices(s.a_batch, s.m, s.k, param.transpose_a),
+                                 matrices(s.b_batch, s.k, s.n, param.transpose_b)},
+                                param.epilogue, s.n, c),
+           {c});
+}
+
+TEST(MatrixMulKernel, MultipliesWithEveryTransposition) {
+  const HostTensorND a[] = {floats({2, 3}, {1, 2, 3, 4, 5, 6}), floats({3, 2}, {1, 4, 2, 5, 3, 6})};
+  const HostTensorND b[] = {floats({3, 2}, {7, 8, 9, 10, 11, 12}),
+                            floats({2, 3}, {7, 9, 11, 8, 10, 12})};
+  for (const bool transpose_a : {false, true}) {
+    for (const bool transpose_b : {false, true}) {
+      exact({transpose_a, transpose_b})
+          .run_known({a[transpose_a], b[transpose_b]}, {floats({2, 2}, {58, 64, 139, 154})});
+    }
+  }
+}
+
+TEST(MatrixMulKernel, BroadcastsBatchAxes) {
+  exact({}).run_known({floats({2, 1, 1, 2}, {1, 2, 3, 4}), floats({3, 2, 1}, {1, 0, 0, 1, 1, 1})},
+                      {floats({2, 3, 1, 1}, {1, 2, 3, 3, 4, 7})});
+}
+
+TEST(MatrixMulKernel, ActivatesAfterBiasAndResidual) {
+  exact({.epilogue = {true, true, Activation::Clip, 0, 6}})
+      .run_known({floats({2, 1}, {1, 2}), floats({1, 2}, {3, 4}), floats({2}, {-5, 1}),
+                  floats({2, 2}, {1, -1, 2, 0})},
+                 {floats({2, 2}, {0, 4, 3, 6})});
+}
+
+TEST(MatrixMulKernel, KeepsNaNThroughRelu) {
+  exact({.epilogue = {.activation = Activation::Relu}})
+      .run_known({floats({2, 1}, {NAN, -1}), floats({1, 1}, {2})}, {floats({2, 1}, {NAN, 0})});
+}
+
+TEST(MatrixMulKernel, AnEmptySumLeavesTheEpilogue) {
+  exact({.epilogue = {.has_bias = true}})
+      .run_known({floats({2, 0}, {}), floats({0, 2}, {}), floats({2}, {3, 4})},
+                 {floats({2, 2}, {3, 4, 3, 4})});
+}
+
+TEST(MatrixMulKernel, IntegersWrap) {
+  exact({}).run_known({HostTensorND::of<int32_t>({2, 2}, {INT32_MAX, 1, -3, 2}),
+                       HostTensorND::of<int32_t>({2, 1}, {2, 5})},
+                      {HostTensorND::of<int32_t>({2, 1}, {3, 4})});
+  constexpr int64_t odd = (int64_t{1} << 60) + 1;  // No double holds it.
+  exact({}).run_known(
+      {HostTensorND::of<int64_t>({1, 1}, {odd}), HostTensorND::of<int64_t>({1, 1}, {-3})},
+      {HostTensorND::of<int64_t>({1, 1}, {-3 * odd})});
+}
+
+TEST(MatrixMulKernel, IntegersTakeNoActivation) {
+  const TensorLayout matrix({2, 2}, DType::Int32);
+  EXPECT_THROW(dnn::make_kernel<MatrixMul>({.epilogue = {.activation = Activation::Relu}},
+                                           {{matrix, matrix}, {matrix}}),
+               UnsupportedError);
+}
+
+TEST(MatrixMulKernel, AlgorithmsAgreeOnEveryActivation) {
+  for (size_t i = 0; i < enum_names(Activation{}).size(); ++i) {
+    KernelChecker::of<MatrixMul>({.epilogue = {true, false, static_cast<Activation>(i), 0.2F, 2}})
+        .run({TensorShape{9, 3}, TensorShape{3, 37}, TensorShape{37}}, {TensorShape{9, 37}});
+  }
+}
+
+TEST(MatrixMulKernel, AlgorithmsAgreeOnRaggedSizes) {
+  Random random(1);
+  for (int i = 0; i < 60; ++i) {
+    check({random.integer(1, i % 3 == 0 ? 3 : 50), random.integer(1, 150), random.integer(1, 70)},
+          random);
+  }
+}
+
+TEST(MatrixMulKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
+  Random random(2);
+  for (const Sizes& sizes :
+       {Sizes{1, 300, 1100}, {20, 70, 4500}, {700, 40, 300}, {30, 900, 130}, {2000, 9, 20}}) {
+    check(sizes, random);
+    check(sizes, random);
+  }
+}
+
+TEST(MatrixMulKernel, AlgorithmsAgreeOnBatches) {
+  Random random(3);
+  for (int i = 0; i < 5; ++i) {
+    const int64_t m = random.integer(1, 40);
+    const int64_t n = random.integer(1, 70);
+    const int64_t k = random.integer(1, 40);
+    check({m, n, k, {5}, {5}, {5}}, random);
+    check({m, n, k, {2, 3}, {}, {2, 3}}, random);
+    check({m, n, k, {}, {4}, {4}}, random);
+    check({m, n, k, {2, 1}, {1, 3}, {2, 3}}, random);
+    check({m, n, k, {3}, {1, 1}, {1, 3}}, random);
+  }
+}
+
+}  // namespace
+}  // namespace graft
