@@ -1,0 +1,1 @@
+"""Races graft against other runtimes. Run it as `./dev bench`."""
