@@ -8,3 +8,35 @@ graft_library(
     hdrs = ["file.h"],
     deps = ["//graph:tensor"],
 )
+
+graft_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [
+        ":file",
+        "//graph:tensor",
+    ],
+)
+
+graft_library(
+    name = "picture",
+    srcs = [
+        "picture.cc",
+        "raster.cc",
+        "raster_jpeg.cc",
+        "raster_png.cc",
+    ],
+    hdrs = [
+        "picture.h",
+        "raster.h",
+    ],
+    implementation_deps = [
+        "@env//:jpeg",
+        "@env//:png",
+    ],
+    deps = [
+        ":file",
+        "//graph:tensor",
+    ],
+)

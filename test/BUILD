@@ -19,3 +19,10 @@ graft_library(
         "@env//:gtest",
     ],
 )
+
+graft_library(
+    name = "scratch_folder",
+    testonly = True,
+    hdrs = ["scratch_folder.h"],
+    deps = ["//dnn:core"],
+)
