@@ -48,6 +48,25 @@ graft_library(
 )
 
 graft_library(
+    name = "batch_norm",
+    srcs = [
+        "batch_norm.cc",
+        "batch_norm_onednn.cc",
+        "batch_norm_simd.cc",
+    ],
+    hdrs = [
+        "batch_norm.h",
+        "batch_norm_algorithms.h",
+    ],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/onednn:primitive",
+        "//dnn/simd:batch_norm",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
     name = "concat",
     hdrs = ["concat.h"],
     deps = [":core"],
@@ -149,6 +168,33 @@ graft_library(
 )
 
 graft_library(
+    name = "pooling",
+    srcs = ["pooling.cc"],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/simd:pooling",
+        "//dnn/simd:transpose_floats",
+    ],
+    deps = [":pooling_geometry"],
+)
+
+graft_library(
+    name = "pooling_geometry",
+    srcs = ["pooling_geometry.cc"],
+    hdrs = [
+        "pooling.h",
+        "pooling_geometry.h",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "real_kernel",
+    hdrs = ["real_kernel.h"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "reduce",
     hdrs = ["reduce.h"],
     deps = [":core"],
@@ -164,7 +210,41 @@ graft_library(
 )
 
 graft_library(
+    name = "resize",
+    srcs = ["resize.cc"],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/simd:resize",
+    ],
+    deps = [":resize_table"],
+)
+
+graft_library(
+    name = "resize_table",
+    srcs = ["resize_table.cc"],
+    hdrs = [
+        "resize.h",
+        "resize_table.h",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
     name = "slice",
     hdrs = ["slice.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "softmax",
+    srcs = ["softmax.cc"],
+    hdrs = ["softmax.h"],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/onednn:primitive",
+        "//dnn/simd:softmax",
+        "//dnn/simd:transpose_floats",
+        "@env//:eigen",
+    ],
     deps = [":core"],
 )

@@ -22,9 +22,46 @@ graft_library(
 simd_library(name = "add")
 
 simd_library(
+    name = "batch_norm",
+    deps = [":partial"],
+)
+
+simd_library(
     name = "epilogue",
     deps = [
         ":activation",
         "//dnn:epilogue",
     ],
 )
+
+graft_library(
+    name = "partial",
+    hdrs = ["partial-inl.h"],
+    deps = ["@env//:highway"],
+)
+
+simd_library(
+    name = "pooling",
+    deps = [
+        ":partial",
+        "//dnn:pooling_geometry",
+    ],
+)
+
+simd_library(
+    name = "resize",
+    deps = [
+        ":partial",
+        "//dnn:resize_table",
+    ],
+)
+
+simd_library(
+    name = "softmax",
+    deps = [
+        ":activation",
+        ":partial",
+    ],
+)
+
+simd_library(name = "transpose_floats")

@@ -10,6 +10,23 @@ graft_test(
 )
 
 graft_test(
+    name = "network_layers_test",
+    srcs = [
+        "batch_norm_test.cc",
+        "pooling_test.cc",
+        "resize_test.cc",
+        "softmax_test.cc",
+    ],
+    deps = [
+        "//dnn:batch_norm",
+        "//dnn:pooling",
+        "//dnn:resize",
+        "//dnn:softmax",
+        "//test:kernel_checker",
+    ],
+)
+
+graft_test(
     name = "product_test",
     srcs = [
         "convolution_test.cc",
