@@ -32,7 +32,10 @@ graft_library(
         "widening.h",
         "window.h",
     ],
-    implementation_deps = ["@env//:highway"],
+    implementation_deps = [
+        "//dnn/simd:cast",
+        "@env//:highway",
+    ],
     linkopts = ["-pthread"],
 )
 
@@ -44,6 +47,12 @@ graft_library(
         "//dnn/simd:add",
         "@env//:eigen",
     ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "axis_split",
+    hdrs = ["axis_split.h"],
     deps = [":core"],
 )
 
@@ -67,8 +76,19 @@ graft_library(
 )
 
 graft_library(
+    name = "claim",
+    hdrs = ["claim.h"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "concat",
+    srcs = ["concat.cc"],
     hdrs = ["concat.h"],
+    implementation_deps = [
+        ":claim",
+        ":strided_copy",
+    ],
     deps = [":core"],
 )
 
@@ -111,13 +131,32 @@ graft_library(
 
 graft_library(
     name = "copy",
+    srcs = ["copy.cc"],
     hdrs = ["copy.h"],
+    implementation_deps = [
+        ":claim",
+        ":strided_copy",
+    ],
     deps = [":core"],
 )
 
 graft_library(
     name = "elemwise",
-    hdrs = ["elemwise.h"],
+    srcs = ["elemwise.cc"],
+    implementation_deps = [
+        ":strided_copy",
+        "//dnn/simd:elemwise",
+    ],
+    deps = [":elemwise_table"],
+)
+
+graft_library(
+    name = "elemwise_table",
+    srcs = ["elemwise_table.cc"],
+    hdrs = [
+        "elemwise.h",
+        "elemwise_run.h",
+    ],
     deps = [":core"],
 )
 
@@ -129,7 +168,19 @@ graft_library(
 
 graft_library(
     name = "gather",
+    srcs = ["gather.cc"],
     hdrs = ["gather.h"],
+    implementation_deps = [
+        ":axis_split",
+        ":claim",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "loop_nest",
+    srcs = ["loop_nest.cc"],
+    hdrs = ["loop_nest.h"],
     deps = [":core"],
 )
 
@@ -163,7 +214,12 @@ graft_library(
 
 graft_library(
     name = "pad",
+    srcs = ["pad.cc"],
     hdrs = ["pad.h"],
+    implementation_deps = [
+        ":claim",
+        ":strided_copy",
+    ],
     deps = [":core"],
 )
 
@@ -196,7 +252,17 @@ graft_library(
 
 graft_library(
     name = "reduce",
+    srcs = [
+        "arg_reduce.cc",
+        "reduce.cc",
+    ],
     hdrs = ["reduce.h"],
+    implementation_deps = [
+        ":axis_split",
+        ":claim",
+        ":loop_nest",
+        "//dnn/simd:reduce",
+    ],
     deps = [":core"],
 )
 
@@ -231,7 +297,13 @@ graft_library(
 
 graft_library(
     name = "slice",
+    srcs = ["slice.cc"],
     hdrs = ["slice.h"],
+    implementation_deps = [
+        ":claim",
+        ":copy",
+        ":strided_copy",
+    ],
     deps = [":core"],
 )
 
@@ -247,4 +319,14 @@ graft_library(
         "@env//:eigen",
     ],
     deps = [":core"],
+)
+
+graft_library(
+    name = "strided_copy",
+    srcs = ["strided_copy.cc"],
+    hdrs = ["strided_copy.h"],
+    deps = [
+        ":loop_nest",
+        "//dnn/simd:transpose",
+    ],
 )

@@ -12,17 +12,8 @@ namespace {
 using Param = Add::Param;
 
 template <class T>
-T plus(T a, T b) {
-  if constexpr (is_integer(dtype_of<T>)) {
-    return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));  // Wraps.
-  } else {
-    return static_cast<T>(a + b);
-  }
-}
-
-template <class T>
 void add_reference(const T* a, const T* b, T m, T* sum, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) sum[i] = plus(plus(a[i], b[i]), m);
+  for (int64_t i = 0; i < count; ++i) sum[i] = wrapping_add(wrapping_add(a[i], b[i]), m);
 }
 
 template <class T>

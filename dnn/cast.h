@@ -14,4 +14,13 @@ struct Cast {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
+/// Converts `count` consecutive elements. The two runs must not overlap.
+using ConvertRun = void (*)(const void* source, void* target, int64_t count);
+
+/// The plain conversion between two types, by the rules of `Cast`.
+ConvertRun reference_converter(DType from, DType to);
+
+/// The fastest one on the current instruction set.
+ConvertRun fast_converter(DType from, DType to);
+
 }  // namespace graft::dnn

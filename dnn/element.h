@@ -38,4 +38,41 @@ inline int64_t offset_of(const TensorLayout& layout, int64_t index) {
   return offset;
 }
 
+/// `offset_of` in bytes.
+inline int64_t byte_offset_of(const TensorLayout& layout, int64_t index) {
+  return offset_of(layout, index) * static_cast<int64_t>(size_of(layout.dtype));
+}
+
+/// The type in which references compute on `T`: double, int64_t, uint64_t or bool.
+template <class T>
+using Widest = std::conditional_t<
+    is_floating(dtype_of<T>), double,
+    std::conditional_t<std::is_same_v<T, bool>, bool,
+                       std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>>;
+
+/// a + b and a * b, which wrap for integers.
+template <class T>
+T wrapping_add(T a, T b) {
+  using Bits = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  return static_cast<T>(static_cast<Bits>(a) + static_cast<Bits>(b));
+}
+
+template <class T>
+T wrapping_multiply(T a, T b) {
+  using Bits = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const Bits product = static_cast<Bits>(a) * static_cast<Bits>(b);
+  return static_cast<T>(product);
+}
+
+/// The larger and the smaller of two values, or NaN if either is.
+template <class T>
+T maximum(T a, T b) {
+  return a > b || std::isnan(a) ? a : b;
+}
+
+template <class T>
+T minimum(T a, T b) {
+  return a < b || std::isnan(a) ? a : b;
+}
+
 }  // namespace graft::dnn

@@ -10,6 +10,14 @@ graft_library(
     deps = ["@env//:highway"],
 )
 
+simd_library(
+    name = "elemwise",
+    deps = [
+        ":activation",
+        "//dnn:elemwise_table",
+    ],
+)
+
 graft_library(
     name = "activation",
     hdrs = ["activation-inl.h"],
@@ -25,6 +33,8 @@ simd_library(
     name = "batch_norm",
     deps = [":partial"],
 )
+
+simd_library(name = "cast")
 
 simd_library(
     name = "epilogue",
@@ -48,6 +58,8 @@ simd_library(
     ],
 )
 
+simd_library(name = "reduce")
+
 simd_library(
     name = "resize",
     deps = [
@@ -63,5 +75,7 @@ simd_library(
         ":partial",
     ],
 )
+
+simd_library(name = "transpose")
 
 simd_library(name = "transpose_floats")

@@ -39,3 +39,24 @@ graft_test(
         "//test:kernel_checker",
     ],
 )
+
+graft_test(
+    name = "tensor_kernels_test",
+    srcs = [
+        "cast_test.cc",
+        "data_movement_test.cc",
+        "elemwise_test.cc",
+        "random_layout.h",
+        "reduce_test.cc",
+    ],
+    deps = [
+        "//dnn:concat",
+        "//dnn:copy",
+        "//dnn:elemwise",
+        "//dnn:gather",
+        "//dnn:pad",
+        "//dnn:reduce",
+        "//dnn:slice",
+        "//test:kernel_checker",
+    ],
+)

@@ -1,0 +1,229 @@
+#include "graft/dnn/elemwise.h"
+
+#include "graft/dnn/cast.h"
+#include "graft/dnn/element.h"
+#include "graft/dnn/elemwise_run.h"
+#include "graft/dnn/simd/elemwise.h"
+#include "graft/dnn/strided_copy.h"
+#include "graft/dnn/thread_pool.h"
+
+namespace graft::dnn {
+namespace {
+
+using Param = Elemwise::Param;
+using Mode = Elemwise::Mode;
+
+// The operands' buffers, of this size each, stay in L1 together.
+constexpr int64_t tile_bytes = 4096;
+// Shorter rows are run several at a time.
+constexpr int64_t long_row = 128;
+
+int64_t element_size(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
+
+DType widest(DType dtype) {
+  return visit_dtype(dtype, []<class T>() { return dtype_of<Widest<T>>; });
+}
+
+// The output, then the inputs in its shape.
+std::vector<TensorLayout> operands_of(const Problem& problem) {
+  std::vector<TensorLayout> operands;
+  operands.reserve(problem.inputs.size() + 1);
+  operands.push_back(problem.outputs[0]);
+  for (const TensorLayout& input : problem.inputs) {
+    operands.push_back(input.broadcast_to(problem.outputs[0]));
+  }
+  return operands;
+}
+
+Kernel with_traits(const Problem& problem, std::function<void(const KernelArgs&)> run) {
+  const TensorLayout& output = problem.outputs[0];
+  const size_t count = output.total_nr_elems();
+  Kernel kernel{.run = std::move(run), .flops = static_cast<double>(count)};
+  for (size_t i = 0; i < problem.inputs.size(); ++i) {
+    const TensorLayout& input = problem.inputs[i];
+    if (input.total_nr_elems() == count && input.dtype == output.dtype && input.is_contiguous()) {
+      kernel.overwritable_inputs.push_back(i);
+    }
+  }
+  return kernel;
+}
+
+Kernel bind_reference(const Param& param, const Problem& problem) {
+  const DType wide = widest(problem.inputs.back().dtype);
+  const ElemwiseFunction function = scalar_function(param.mode, wide);
+  std::array<ConvertRun, 3> widen{};
+  for (size_t k = 0; k < problem.inputs.size(); ++k) {
+    widen[k] = reference_converter(problem.inputs[k].dtype, wide);
+  }
+  const ConvertRun narrow = reference_converter(wide, problem.outputs[0].dtype);
+  return with_traits(problem, [=, operands = operands_of(problem)](const KernelArgs& args) {
+    alignas(8) std::byte values[4][8];
+    const ElemwiseRun run{.inputs = {values[0], values[1], values[2]},
+                          .output = values[3],
+                          .count = 1,
+                          .alpha = param.alpha,
+                          .beta = param.beta};
+    const auto count = static_cast<int64_t>(operands[0].total_nr_elems());
+    const size_t output_size = size_of(operands[0].dtype);
+    for (int64_t i = 0; i < count; ++i) {
+      for (size_t k = 0; k + 1 < operands.size(); ++k) {
+        widen[k](args.input<std::byte>(k) + byte_offset_of(operands[k + 1], i), values[k], 1);
+      }
+      function(run);
+      narrow(run.output, args.output<std::byte>(0) + i * output_size, 1);
+    }
+  });
+}
+
+// A function with the type that it computes in.
+struct Computation {
+  ElemwiseFunction function;
+  DType dtype;
+  // Roughly, in additions of floats.
+  int64_t cost;
+};
+
+Computation choose_computation(Mode mode, DType dtype) {
+  if (dtype == DType::Float32 || is_half(dtype)) {
+    if (const ElemwiseFunction function = simd::elemwise_function(mode)) {
+      constexpr std::array transcendental = {Mode::Exp,      Mode::Log,  Mode::Tanh, Mode::Erf,
+                                             Mode::Sigmoid,  Mode::Silu, Mode::Gelu, Mode::GeluTanh,
+                                             Mode::Softplus, Mode::Elu};
+      return {function, DType::Float32, std::ranges::count(transcendental, mode) > 0 ? 3 : 1};
+    }
+  }
+  return {scalar_function(mode, widest(dtype)), widest(dtype), 8};
+}
+
+// Brings the tiles of one input into the form that the function reads.
+struct TileReader {
+  struct Buffer {
+    alignas(memory_alignment) std::byte bytes[tile_bytes];
+    const std::byte* source = nullptr;
+    int64_t rows = 0;
+    int64_t columns = 0;
+  };
+
+  // True if a tile has one value.
+  bool repeats = false;
+  // Set unless a tile's elements are consecutive.
+  std::optional<BlockCopy> gather;
+  // Set unless they have the function's type.
+  ConvertRun widen = nullptr;
+
+  bool needs_whole_buffer() const { return !repeats && (gather || widen != nullptr); }
+
+  const void* read(const std::byte* source, int64_t rows, int64_t columns, Buffer& buffer) const {
+    if (!gather && widen == nullptr) return source;
+    if (repeats) {
+      rows = 1;
+      columns = ElemwiseRun::repeat_length;
+    }
+    // An input that is broadcast over the tiles is prepared only once.
+    if (source == buffer.source && rows <= buffer.rows && columns == buffer.columns) {
+      return buffer.bytes;
+    }
+    buffer.source = source;
+    buffer.rows = rows;
+    buffer.columns = columns;
+    alignas(memory_alignment) std::byte gathered[tile_bytes];
+    if (gather) (*gather)(source, widen != nullptr ? gathered : buffer.bytes, rows, columns);
+    if (widen != nullptr) widen(gather ? gathered : source, buffer.bytes, rows * columns);
+    return buffer.bytes;
+  }
+};
+
+// A tile is part of one row, or several whole rows, so it is consecutive in the output.
+class TiledKernel {
+ public:
+  TiledKernel(const Param& param, const Problem& problem)
+      : computation_(choose_computation(param.mode, problem.inputs.back().dtype)),
+        blank_{.alpha = param.alpha, .beta = param.beta},
+        arity_(problem.inputs.size()) {
+    LoopNest nest = collapse(operands_of(problem));
+    threads_ = threads_for(problem.threads, nr_steps(nest) * computation_.cost);
+    const Loop columns = take_innermost(nest);
+    const Loop rows = columns.size < long_row ? take_innermost(nest) : Loop{};
+    if (problem.outputs[0].dtype != computation_.dtype) {
+      narrow_ = fast_converter(computation_.dtype, problem.outputs[0].dtype);
+    }
+    bool buffered = narrow_ != nullptr;
+    for (size_t k = 0; k < arity_; ++k) {
+      readers_[k] = reader(problem.inputs[k].dtype, rows, columns, k + 1);
+      if (readers_[k].repeats) blank_.masks[k] = ElemwiseRun::repeated;
+      buffered |= readers_[k].needs_whole_buffer();
+    }
+    // Without buffers, tiles serve only to share out the work.
+    int64_t area = tile_bytes / element_size(computation_.dtype);
+    if (!buffered) area = threads_ > 1 ? 2 * area : rows.size * columns.size;
+    tiles_.emplace(std::move(nest), rows, columns, area, area);
+  }
+
+  void operator()(const KernelArgs& args) const {
+    if (threads_ == 1) return run_tiles(args, 0, tiles_->nr_tiles());
+    parallel_ranges(threads_, tiles_->nr_tiles(),
+                    [&](int64_t begin, int64_t end, int) { run_tiles(args, begin, end); });
+  }
+
+ private:
+  TileReader reader(DType dtype, const Loop& rows, const Loop& columns, size_t operand) const {
+    const int64_t size = element_size(dtype);
+    const BlockCopy::Strides from{rows.stride[operand], columns.stride[operand]};
+    const BlockCopy::Strides packed{columns.size * size, size};
+    const bool consecutive =
+        (columns.size == 1 || from.column == size) && (rows.size == 1 || from.row == packed.row);
+    TileReader result{.repeats = !consecutive && from.row == 0 && from.column == 0};
+    if (!consecutive) result.gather.emplace(size, from, packed);
+    if (dtype != computation_.dtype) result.widen = fast_converter(dtype, computation_.dtype);
+    return result;
+  }
+
+  void run_tiles(const KernelArgs& args, int64_t begin, int64_t end) const {
+    std::array<TileReader::Buffer, 3> buffers;
+    alignas(memory_alignment) std::byte wide_results[tile_bytes];
+    ElemwiseRun run = blank_;
+    tiles_->for_each_tile(begin, end, [&](const Offsets& at, int64_t rows, int64_t columns) {
+      for (size_t k = 0; k < arity_; ++k) {
+        const std::byte* source = args.input<std::byte>(k) + at[k + 1];
+        run.inputs[k] = readers_[k].read(source, rows, columns, buffers[k]);
+      }
+      std::byte* output = args.output<std::byte>(0) + at[0];
+      run.output = narrow_ != nullptr ? wide_results : output;
+      run.count = rows * columns;
+      computation_.function(run);
+      if (narrow_ != nullptr) narrow_(wide_results, output, run.count);
+    });
+  }
+
+  Computation computation_;
+  ElemwiseRun blank_;
+  size_t arity_;
+  int threads_ = 1;
+  std::array<TileReader, 3> readers_;
+  ConvertRun narrow_ = nullptr;
+  std::optional<TiledNest> tiles_;
+};
+
+Kernel bind_tiled(const Param& param, const Problem& problem) {
+  return with_traits(problem, TiledKernel(param, problem));
+}
+
+template <Priority Claim>
+Priority priority(const Param& param, const Problem& problem) {
+  const ElemwiseInfo& function = info(param.mode);
+  const bool applies =
+      std::ssize(problem.inputs) == function.arity && function.accepts(problem.inputs.back().dtype);
+  return applies ? Claim : Priority::NotApplicable;
+}
+
+}  // namespace
+
+std::span<const Algorithm<Param>> Elemwise::algorithms() {
+  static constexpr Algorithm<Param> list[] = {
+      {"reference", priority<Priority::Reference>, bind_reference},
+      {"tiled", priority<Priority::Normal>, bind_tiled},
+  };
+  return list;
+}
+
+}  // namespace graft::dnn
