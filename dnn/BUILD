@@ -51,12 +51,6 @@ graft_library(
 )
 
 graft_library(
-    name = "axis_split",
-    hdrs = ["axis_split.h"],
-    deps = [":core"],
-)
-
-graft_library(
     name = "batch_norm",
     srcs = [
         "batch_norm.cc",
@@ -171,8 +165,8 @@ graft_library(
     srcs = ["gather.cc"],
     hdrs = ["gather.h"],
     implementation_deps = [
-        ":axis_split",
         ":claim",
+        ":real_kernel",
     ],
     deps = [":core"],
 )
@@ -258,9 +252,9 @@ graft_library(
     ],
     hdrs = ["reduce.h"],
     implementation_deps = [
-        ":axis_split",
         ":claim",
         ":loop_nest",
+        ":real_kernel",
         "//dnn/simd:reduce",
     ],
     deps = [":core"],

@@ -1,7 +1,7 @@
-#include "graft/dnn/axis_split.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/error.h"
+#include "graft/dnn/real_kernel.h"
 #include "graft/dnn/reduce.h"
 #include "graft/dnn/simd/reduce.h"
 #include "graft/dnn/thread_pool.h"
@@ -11,6 +11,10 @@ namespace {
 
 using Param = ArgReduce::Param;
 
+AroundAxis around_axis(const Param& param, const Problem& problem) {
+  return {problem.inputs[0], normalize_axis(param.axis, problem.inputs[0].ndim)};
+}
+
 template <class T>
 bool beats(T a, T b, bool largest) {
   if (std::isnan(a) || std::isnan(b)) return !std::isnan(b);
@@ -19,7 +23,7 @@ bool beats(T a, T b, bool largest) {
 
 // The index for the `i`th output.
 template <class T>
-int64_t find_winner(const Param& param, const AxisSplit& split, const void* input, int64_t i) {
+int64_t find_winner(const Param& param, const AroundAxis& split, const void* input, int64_t i) {
   const T* first =
       static_cast<const T*>(input) + i / split.inner * split.size * split.inner + i % split.inner;
   int64_t winner = 0;
@@ -45,7 +49,7 @@ Kernel over_outputs(const Problem& problem, const Fill& fill) {
 
 Kernel bind_reference(const Param& param, const Problem& problem) {
   const TensorLayout& input = problem.inputs[0];
-  const AxisSplit split = AxisSplit::of(input, param.axis);
+  const AroundAxis split = around_axis(param, problem);
   GRAFT_CHECK(split.size > 0, "expected elements to choose from, but axis ", param.axis, " of ",
               input.shape(), " is empty");
   auto* find = visit_dtype(input.dtype, []<class T>() { return &find_winner<T>; });
@@ -59,12 +63,12 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 Priority simd_priority(const Param& param, const Problem& problem) {
   const TensorLayout& input = problem.inputs[0];
   const bool applies =
-      input.dtype == DType::Float32 && AxisSplit::of(input, param.axis).size <= INT32_MAX;
-  return applies ? Priority::Normal : Priority::NotApplicable;
+      input.dtype == DType::Float32 && around_axis(param, problem).size <= INT32_MAX;
+  return priority_if(applies, Priority::Normal);
 }
 
 Kernel bind_simd(const Param& param, const Problem& problem) {
-  const AxisSplit split = AxisSplit::of(problem.inputs[0], param.axis);
+  const AroundAxis split = around_axis(param, problem);
   const simd::ArgReducer find = simd::reducers().arg;
   return over_outputs(problem, [=](const KernelArgs& args, int64_t begin, int64_t end) {
     const auto* input = args.input<float>(0);

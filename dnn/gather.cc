@@ -2,22 +2,22 @@
 
 #include <cstring>
 
-#include "graft/dnn/axis_split.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/error.h"
+#include "graft/dnn/real_kernel.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {
 namespace {
 
 // The data is [outer, size, inner], and what is gathered from it [outer, nr_indices, inner].
-struct Geometry : AxisSplit {
+struct Geometry : AroundAxis {
   int64_t nr_indices;
   bool wide_indices;
   int64_t element_size;
 
   Geometry(const Gather::Param& param, const TensorLayout& data, const TensorLayout& indices)
-      : AxisSplit(of(data, param.axis)),
+      : AroundAxis(data, normalize_axis(param.axis, data.ndim)),
         nr_indices(static_cast<int64_t>(indices.total_nr_elems())),
         wide_indices(indices.dtype == DType::Int64),
         element_size(static_cast<int64_t>(size_of(data.dtype))) {}
@@ -87,7 +87,7 @@ Kernel bind_slices(const Gather::Param& param, const Problem& problem) {
 template <class T>
 void scatter_elements(const Geometry& g, const KernelArgs& args, int /*threads*/) {
   T* sums = args.output<T>(0);
-  std::fill_n(sums, g.outer * g.size * g.inner, T{0});
+  std::fill_n(sums, g.elements(), T{0});
   for (int64_t i = 0; i < g.nr_gathered(); ++i) {
     sums[g.source_of(args.inputs[1], i)] += args.input<T>(0)[i];
   }
@@ -118,7 +118,7 @@ void scatter_slices(const Geometry& g, const KernelArgs& args, int threads) {
 template <auto* Floats, auto* Doubles>
 Kernel bind_backward(const Gather::Param& param, const Problem& problem) {
   const Geometry g(param, problem.outputs[0], problem.inputs[1]);
-  const int threads = threads_for(problem.threads, g.nr_gathered() + g.outer * g.size * g.inner);
+  const int threads = threads_for(problem.threads, g.nr_gathered() + g.elements());
   auto* scatter = gives_float32(problem) ? Floats : Doubles;
   return {.run = [=](const KernelArgs& args) { scatter(g, args, threads); },
           .flops = static_cast<double>(g.nr_gathered())};

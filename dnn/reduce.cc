@@ -1,9 +1,8 @@
 #include "graft/dnn/reduce.h"
 
-#include "graft/dnn/axis_split.h"
-#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/loop_nest.h"
+#include "graft/dnn/real_kernel.h"
 #include "graft/dnn/simd/reduce.h"
 #include "graft/dnn/thread_pool.h"
 
@@ -93,7 +92,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 }
 
 // Reduces [outer, size, inner] to [outer, parts, inner].
-struct Pass : AxisSplit {
+struct Pass : AroundAxis {
   int64_t parts = 1;
   int threads = 1;
   simd::Reducer reducer;
@@ -147,17 +146,17 @@ simd::Reducer reducer_for(Mode mode, bool is_first_pass) {
 std::vector<Pass> plan_passes(Mode mode, const Problem& problem) {
   TensorShape shape;
   TensorShape pending;  // 1 where a group is kept or done.
-  for (const Loop& group : groups_of(problem)) {
+  LoopNest groups = groups_of(problem);
+  if (std::ranges::none_of(groups, is_reduced)) groups.insert(groups.begin(), Loop{});
+  for (const Loop& group : groups) {
     shape.push_back(group.size);
     pending.push_back(is_reduced(group) ? group.size : 1);
   }
-  if (shape.ndim == 0) shape = pending = {1};
   std::vector<Pass> passes;
   do {
     const auto axis = std::ranges::max_element(pending) - pending.begin();
-    Pass pass{AxisSplit::of(shape, axis)};
-    if (pending[axis] == 1) pass = {{.inner = shape.product(0, shape.ndim)}};  // Nothing to reduce.
-    pass.threads = threads_for(problem.threads, pass.outer * pass.size * pass.inner);
+    Pass pass{AroundAxis(shape, static_cast<int>(axis))};
+    pass.threads = threads_for(problem.threads, pass.elements());
     // With too few results to share out, each thread takes a part of the reduced axis.
     const bool uneven = pass.outer < 4 * pass.threads && pass.outer % pass.threads != 0;
     if (uneven && pass.size >= 16 * pass.threads) pass.parts = pass.threads;
@@ -196,7 +195,7 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 std::span<const Algorithm<Param>> Reduce::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference},
-      {"simd", claim<Priority::Normal, gives_float32>, bind_simd},
+      {"simd", on_float32<Priority::Normal>, bind_simd},
   };
   return list;
 }

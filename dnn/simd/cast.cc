@@ -81,8 +81,14 @@ template <class T>
 constexpr FloatConversions::BothWays both_ways = {convert<T, float>, convert<float, T>};
 
 FloatConversions conversions() {
-  return {both_ways<hwy::float16_t>, both_ways<hwy::bfloat16_t>, both_ways<bool>,
-          both_ways<int8_t>,         both_ways<uint8_t>,         both_ways<int32_t>};
+  // Without F16C, which comes with AVX2, Highway's float16 has neither infinity nor NaN.
+  constexpr bool has_float16 = HWY_TARGET <= HWY_AVX2;
+  return {has_float16 ? both_ways<hwy::float16_t> : FloatConversions::BothWays{},
+          both_ways<hwy::bfloat16_t>,
+          both_ways<bool>,
+          both_ways<int8_t>,
+          both_ways<uint8_t>,
+          both_ways<int32_t>};
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct FloatConversions {
     Function from_float;
   };
 
+  /// Null on the older instruction sets.
   BothWays float16;
   BothWays bfloat16;
   BothWays boolean;

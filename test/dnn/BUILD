@@ -10,6 +10,19 @@ graft_test(
 )
 
 graft_test(
+    name = "core_test",
+    srcs = [
+        "core_test.cc",
+        "kernel_test.cc",
+        "thread_pool_test.cc",
+    ],
+    deps = [
+        "//dnn:core",
+        "//test:kernel_checker",
+    ],
+)
+
+graft_test(
     name = "network_layers_test",
     srcs = [
         "batch_norm_test.cc",
