@@ -186,7 +186,7 @@ Kernel bind_backward_planes(const Param& param, const Problem& problem) {
   const size_t scratch_bytes = align_up(group * (2 * inputs + outputs) * sizeof(float));
   const int64_t groups = (geometry.images + group - 1) / group;
   const auto run = [=, spread = simd::pool_backward_function(),
-                    transpose = simd::transpose_floats_function()](const KernelArgs& args) {
+                    transpose = simd::TransposeFloats()](const KernelArgs& args) {
     parallel_ranges(threads, groups, [&](int64_t begin, int64_t end, int piece) {
       auto* x = reinterpret_cast<float*>(args.workspace + piece * scratch_bytes);
       float* dx = x + group * inputs;

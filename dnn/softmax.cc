@@ -103,7 +103,7 @@ constexpr int64_t short_row = 16;
 
 Run along_short_rows(const AroundAxis& lines, int threads, bool logarithm) {
   return [=, size = lines.size, softmax = simd::softmax_columns_function(),
-          transpose = simd::transpose_floats_function()](const KernelArgs& args) {
+          transpose = simd::TransposeFloats()](const KernelArgs& args) {
     parallel_ranges(threads, lines.outer, [&](int64_t begin, int64_t end, int /*piece*/) {
       alignas(memory_alignment) float tile[short_row * softmax_tile];
       for (int64_t row = begin; row < end; row += softmax_tile) {
@@ -150,7 +150,7 @@ Kernel bind_fused_simd(const FusedParam& /*param*/, const Problem& problem) {
   const int64_t pitch = std::min(softmax_tile, lines.inner);
   const size_t tile_bytes = align_up(lines.size * pitch * sizeof(float));
   const auto run = [=, softmax = simd::softmax_columns_function(),
-                    transpose = simd::transpose_floats_function()](const KernelArgs& args) {
+                    transpose = simd::TransposeFloats()](const KernelArgs& args) {
     for_each_tile(lines, threads, [&](int64_t image, int64_t first, int64_t columns, int piece) {
       auto* tile = reinterpret_cast<float*>(args.workspace + piece * tile_bytes);
       softmax(args.input<float>(0) + image + first, lines.inner, tile, pitch, lines.size, columns,

@@ -78,4 +78,8 @@ simd_library(
 
 simd_library(name = "transpose")
 
-simd_library(name = "transpose_floats")
+graft_library(
+    name = "transpose_floats",
+    hdrs = ["transpose_floats.h"],
+    deps = [":transpose"],
+)
