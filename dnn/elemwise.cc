@@ -15,8 +15,6 @@ using Mode = Elemwise::Mode;
 
 // The operands' buffers, of this size each, stay in L1 together.
 constexpr int64_t tile_bytes = 4096;
-// Shorter rows are run several at a time.
-constexpr int64_t long_row = 128;
 
 int64_t element_size(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
@@ -88,7 +86,7 @@ Computation choose_computation(Mode mode, DType dtype) {
     if (const ElemwiseFunction function = simd::elemwise_function(mode)) {
       constexpr std::array transcendental = {Mode::Exp,      Mode::Log,  Mode::Tanh, Mode::Erf,
                                              Mode::Sigmoid,  Mode::Silu, Mode::Gelu, Mode::GeluTanh,
-                                             Mode::Softplus, Mode::Elu};
+                                             Mode::Softplus, Mode::Pow,  Mode::Elu};
       return {function, DType::Float32, std::ranges::count(transcendental, mode) > 0 ? 3 : 1};
     }
   }
@@ -133,6 +131,16 @@ struct TileReader {
   }
 };
 
+// Short rows are run several at a time. So are middling ones if that copies no input for each tile,
+// as with an operand for each channel of NHWC.
+bool runs_rows_together(const LoopNest& outer, const Loop& columns) {
+  if (columns.size < 128) return true;
+  if (columns.size > 512 || outer.empty() || outer.back().size < 32) return false;
+  return std::ranges::equal(outer.back().stride, columns.stride, [&](int64_t row, int64_t column) {
+    return row == 0 || row == column * columns.size;
+  });
+}
+
 // A tile is part of one row, or several whole rows, so it is consecutive in the output.
 class TiledKernel {
  public:
@@ -143,7 +151,7 @@ class TiledKernel {
     LoopNest nest = collapse(operands_of(problem));
     threads_ = threads_for(problem.threads, nr_steps(nest) * computation_.cost);
     const Loop columns = take_innermost(nest);
-    const Loop rows = columns.size < long_row ? take_innermost(nest) : Loop{};
+    const Loop rows = runs_rows_together(nest, columns) ? take_innermost(nest) : Loop{};
     if (problem.outputs[0].dtype != computation_.dtype) {
       narrow_ = fast_converter(computation_.dtype, problem.outputs[0].dtype);
     }

@@ -1,5 +1,7 @@
 #include "graft/dnn/simd/elemwise.h"
 
+#include <cmath>
+
 #include "graft/dnn/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -56,6 +58,7 @@ HWY_INLINE V compute(V a, [[maybe_unused]] float alpha, [[maybe_unused]] float b
   }
   if constexpr (M == Reciprocal) return hn::Div(constant(1), a);
   if constexpr (M == Sqrt) return hn::Sqrt(a);
+  if constexpr (M == Pow) return alpha == 2 ? hn::Mul(a, a) : hn::Mul(hn::Mul(a, a), a);
   if constexpr (M == Exp) return exp(d, a);
   if constexpr (M == Log) return log(d, a);
   if constexpr (M == Tanh) return tanh(d, a);
@@ -143,6 +146,19 @@ HWY_NOINLINE void apply(const ElemwiseRun& arguments) {
   if (i < run.count) finish(apply<Arity, M>, arguments, Arity);
 }
 
+// Models nearly always square or cube. Other powers have too many special cases for vectors.
+void power(const ElemwiseRun& run) {
+  const float exponent = *operand_at(run, 1, 0);
+  if (run.masks[1] == ElemwiseRun::repeated && (exponent == 2 || exponent == 3)) {
+    ElemwiseRun with_constant = run;
+    with_constant.alpha = exponent;
+    return apply<1, Mode::Pow>(with_constant);
+  }
+  for (int64_t i = 0; i < run.count; ++i) {
+    static_cast<float*>(run.output)[i] = std::pow(*operand_at(run, 0, i), *operand_at(run, 1, i));
+  }
+}
+
 template <int Arity, Mode... Modes>
 void enter(std::array<ElemwiseFunction, Elemwise::nr_modes>& table) {
   ((table[static_cast<size_t>(Modes)] = apply<Arity, Modes>), ...);
@@ -155,6 +171,7 @@ ElemwiseFunction find_function(Mode mode) {
         LeakyRelu, Sigmoid, HardSigmoid, HardSwish, Silu, Gelu, GeluTanh, Softplus, Elu>(table);
   enter<2, Add, Sub, Mul, Div, Max, Min, Prelu, Equal, NotEqual, Less, LessEqual, SwitchGt0>(table);
   enter<3, Where, MulAdd>(table);
+  table[static_cast<size_t>(Pow)] = power;
   return table[static_cast<size_t>(mode)];
 }
 

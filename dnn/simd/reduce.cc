@@ -96,7 +96,21 @@ HWY_NOINLINE float reduce_run(const float* source, int64_t count) {
 
 template <Kind K>
 void reduce_each_row(FloatRows source, float divisor, float* results) {
-  for (int64_t row = 0; row < source.rows; ++row) {
+  int64_t row = 0;
+  if (source.stride <= 8) {  // Combining the lanes would cost more than gathering one row for each.
+    const D d;
+    const hn::RebindToSigned<D> di;
+    const auto starts = hn::Mul(hn::Iota(di, 0), hn::Set(di, static_cast<int32_t>(source.stride)));
+    for (; row + lanes <= source.rows; row += lanes) {
+      V total = hn::Set(d, identity<K>);
+      for (int64_t j = 0; j < source.columns; ++j) {
+        const V x = hn::GatherIndex(d, source.data + row * source.stride + j, starts);
+        total = combine<K>(total, term<K>(x));
+      }
+      hn::StoreU(hn::Div(total, hn::Set(d, divisor)), d, results + row);
+    }
+  }
+  for (; row < source.rows; ++row) {
     results[row] = reduce_run<K>(source.data + row * source.stride, source.columns) / divisor;
   }
 }

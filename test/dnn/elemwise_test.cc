@@ -201,6 +201,14 @@ TEST(ElemwiseKernel, ExtremeValuesAgreeWithTheReference) {
   }
 }
 
+TEST(ElemwiseKernel, OneExponentServesEveryElement) {
+  const HostTensorND x = list({-2, 4, NAN});
+  checker_for(Pow)
+      .run_known({x, list({2})}, {list({4, 16, NAN})})
+      .run_known({x, list({3})}, {list({-8, 64, NAN})})
+      .run_known({x, list({0})}, {list({1, 1, 1})});
+}
+
 TEST(ElemwiseKernel, BroadcastsByNumpysRules) {
   checker_for(Sub).run_known({HostTensorND::of<float>({2, 1}, {10, 20}), list({1, 2, 3})},
                              {HostTensorND::of<float>({2, 3}, {9, 8, 7, 19, 18, 17})});
