@@ -87,6 +87,14 @@ graft_library(
 )
 
 graft_library(
+    name = "add_update",
+    srcs = ["add_update.cc"],
+    hdrs = ["add_update.h"],
+    implementation_deps = ["//dnn/simd:add_update"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "convolution",
     srcs = ["convolution.cc"],
     hdrs = ["convolution.h"],

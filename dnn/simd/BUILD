@@ -29,6 +29,8 @@ graft_library(
 
 simd_library(name = "add")
 
+simd_library(name = "add_update")
+
 simd_library(
     name = "batch_norm",
     deps = [":partial"],

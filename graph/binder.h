@@ -1,0 +1,58 @@
+// What an operator is given when it must say how its node runs.
+#pragma once
+
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "graft/dnn/kernel.h"
+#include "graft/graph/tensor.h"
+
+namespace graft {
+
+/// No work: each output is a contiguous range of input 0's memory, from this offset in bytes.
+struct View {
+  std::vector<size_t> offsets = {0};
+};
+
+using Implementation = std::variant<dnn::Kernel, View>;
+
+/// One node in one plan. Its shape rule has accepted the inputs.
+class Binder {
+ public:
+  struct Input {
+    const TensorLayout* layout;
+    const HostTensorND* value;
+  };
+
+  Binder(std::span<const Input> inputs, const dnn::Problem& problem,
+         const dnn::AlgorithmPolicy& policy)
+      : inputs_(inputs), problem_(problem), policy_(policy) {}
+
+  /// The kernel's operands: the inputs whose use is `Use::Data`, in order, and the outputs.
+  const dnn::Problem& problem() const { return problem_; }
+
+  /// These count all of the node's inputs. `value` is for those whose use is `Use::Value`.
+  size_t nr_inputs() const { return inputs_.size(); }
+  const TensorLayout& input(size_t index) const { return *inputs_[index].layout; }
+  const HostTensorND& value(size_t index) const { return *inputs_[index].value; }
+  const TensorLayout& output(size_t index = 0) const { return problem_.outputs[index]; }
+
+  /// The best kernel of the operation `Op` that the user's options allow.
+  template <class Op>
+  dnn::Kernel kernel(const typename Op::Param& param) const {
+    return kernel<Op>(param, problem_);
+  }
+  /// The same, for the same memory seen through other layouts.
+  template <class Op>
+  dnn::Kernel kernel(const typename Op::Param& param, const dnn::Problem& problem) const {
+    return dnn::make_kernel<Op>(param, problem, policy_);
+  }
+
+ private:
+  std::span<const Input> inputs_;
+  const dnn::Problem& problem_;
+  const dnn::AlgorithmPolicy& policy_;
+};
+
+}  // namespace graft

@@ -1,0 +1,153 @@
+#include "graft/graph/graph.h"
+
+#include <algorithm>
+
+#include "graft/graph/hash.h"
+#include "graft/graph/operator.h"
+#include "graft/graph/weight.h"
+
+namespace graft {
+namespace {
+
+void check_arity(const Signature& signature, size_t count) {
+  const std::string_view list = signature.arguments;
+  const size_t named = list.empty() ? 0 : std::ranges::count(list, ',') + 1;
+  const size_t least = named - std::ranges::count(list, '?');
+  GRAFT_CHECK(count >= least && (count <= named || list.ends_with("...")), "expected the inputs (",
+              list, "), got ", count);
+}
+
+void check_inputs(const ComputingGraph& graph, const Operator& op, const SymbolVarArray& inputs) {
+  check_arity(op.describe(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    GRAFT_CHECK(inputs[i], "input ", i, " is a null SymbolVar");
+    GRAFT_CHECK(&inputs[i].graph() == &graph, "input ", i, " belongs to another graph");
+  }
+  if (op.traits().updates_parameter) {
+    const Source* source = inputs.at(0).owner().op().source();
+    GRAFT_CHECK(source != nullptr && source->kind == Source::Kind::Parameter,
+                "expected a parameter to update, got ", inputs[0].owner());
+  }
+}
+
+void check_shape(const Shape& shape) {
+  if (!shape.has_rank()) return;
+  GRAFT_CHECK(shape.rank() <= max_rank, "expected a rank of at most ", max_rank, ", got ", shape);
+  for (const Dim& dim : shape.dims()) {
+    GRAFT_CHECK(!dim.is_known() || dim.value() >= 0, "the shape ", shape, " has a negative size");
+  }
+  if (shape.is_known()) shape.known().total_nr_elems();
+}
+
+// Values are tracked as int64, so a narrower type's wrapping would go unnoticed.
+bool can_hold(DType dtype, const std::vector<Dim>& values) {
+  return dtype == DType::Int64 || std::ranges::all_of(values, [](const Dim& dim) {
+           return !dim.is_known() || dim.value() == static_cast<int32_t>(dim.value());
+         });
+}
+
+Values tracked_values(const Operator& op, const Inference& inference, const TensorType& type) {
+  if ((type.dtype != DType::Int64 && type.dtype != DType::Int32) || !type.shape.is_known()) {
+    return std::nullopt;
+  }
+  const size_t count = type.shape.known().total_nr_elems();
+  if (count > max_tracked_values) return std::nullopt;
+  Values values = op.infer_values(inference);
+  return values && values->size() == count && can_hold(type.dtype, *values) ? values : std::nullopt;
+}
+
+std::vector<Facts> infer_facts(const Operator& op, const SymbolVarArray& inputs,
+                               const Facts& (VarNode::*known)() const, uint64_t node_id) {
+  std::vector<const Facts*> given;
+  for (const SymbolVar input : inputs) given.push_back(&(input.node()->*known)());
+  const Inference inference(given);
+  std::vector<Facts> outputs;
+  for (const TensorType& type : op.infer(inference)) {
+    check_shape(type.shape);
+    outputs.push_back({{type.dtype, type.shape.or_symbols(hash_combine(node_id, outputs.size()))}});
+  }
+  GRAFT_CHECK(!outputs.empty(), "the shape rule gave no outputs");
+  outputs[0].values = tracked_values(op, inference, outputs[0].type);
+  if (const Source* source = op.source(); source && source->kind == Source::Kind::Constant) {
+    outputs[0].tensor = &source->weight->value();
+  }
+  return outputs;
+}
+
+// Inputs may change shape between runs, so little is certain. Checking the shapes that they were
+// made with as well puts an error on the line that caused it.
+std::vector<Facts> infer_examples(const Operator& op, const SymbolVarArray& inputs,
+                                  uint64_t node_id) {
+  if (std::optional<TensorType> type = op.example()) return {Facts{std::move(*type)}};
+  const auto has_example = [](SymbolVar input) { return &input->example() != &input->facts(); };
+  if (std::ranges::none_of(inputs, has_example)) return {};
+  return infer_facts(op, inputs, &VarNode::example, node_id);
+}
+
+}  // namespace
+
+ComputingGraph::Origin::Origin(ComputingGraph& graph, std::string name)
+    : graph_(graph), outer_(std::exchange(graph.origin_, this)), name_(std::move(name)) {}
+
+ComputingGraph::Origin::Origin(ComputingGraph& graph, const OperatorNode& replaced)
+    : Origin(graph, replaced.name()) {
+  sequence_ = replaced.sequence();
+}
+
+const OperatorNode* ComputingGraph::find_identical(uint64_t hash, const Operator& op,
+                                                   const SymbolVarArray& inputs) const {
+  for (auto [entry, last] = pure_nodes_.equal_range(hash); entry != last; ++entry) {
+    const OperatorNode& node = *entry->second;
+    if (node.inputs() == inputs && node.type_name() == op.describe().name &&
+        (&node.op() == &op || op.same_as(node.op()))) {
+      return &node;
+    }
+  }
+  return nullptr;
+}
+
+const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
+                                           const SymbolVarArray& inputs,
+                                           const OperatorNodeConfig& config) {
+  OperatorNode node;
+  node.graph_ = this;
+  node.id_ = nodes_.size();
+  node.sequence_ = origin_ != nullptr && origin_->sequence_ ? *origin_->sequence_ : next_sequence_;
+  node.name_ = config.name().empty() && origin_ != nullptr ? origin_->name_ : config.name();
+  node.op_ = std::move(op);
+  node.inputs_ = inputs;
+
+  uint64_t hash = hash_combine(std::hash<std::string_view>()(node.type_name()), node.op().hash());
+  std::vector<Facts> facts;
+  std::vector<Facts> examples;
+  try {
+    check_inputs(*this, node.op(), inputs);
+    for (const SymbolVar input : inputs) hash = hash_combine(hash, input->id());
+    if (const OperatorNode* existing = find_identical(hash, node.op(), inputs)) {
+      if (existing->outputs().size() == 1) existing->output()->add_name(config.name());
+      return *existing;
+    }
+    examples = infer_examples(node.op(), inputs, node.id_);
+    facts = infer_facts(node.op(), inputs, &VarNode::facts, node.id_);
+  } catch (Error& error) {
+    error.add_context(node.to_string());
+    throw;
+  }
+
+  next_sequence_ = std::max(next_sequence_, node.sequence_ + 1);
+  OperatorNode& stored = nodes_.emplace_back(std::move(node));
+  for (size_t i = 0; i < facts.size(); ++i) {
+    VarNode& var = vars_.emplace_back();
+    var.owner_ = &stored;
+    var.index_ = i;
+    var.id_ = vars_.size() - 1;
+    var.facts_ = std::move(facts[i]);
+    if (i < examples.size()) var.example_ = std::make_unique<Facts>(std::move(examples[i]));
+    stored.outputs_.emplace_back(&var);
+  }
+  if (facts.size() == 1) stored.output()->add_name(config.name());
+  if (stored.op().traits().is_pure()) pure_nodes_.emplace(hash, &stored);
+  return stored;
+}
+
+}  // namespace graft

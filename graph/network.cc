@@ -1,0 +1,114 @@
+#include "graft/graph/network.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "graft/graph/operator.h"
+#include "graft/graph/rewriter.h"
+#include "graft/graph/suggestion.h"
+
+namespace graft {
+namespace {
+
+// The nodes that `vars` need, in no order, and the place of each in that list.
+struct Ancestors {
+  std::vector<const OperatorNode*> nodes;
+  std::unordered_map<const OperatorNode*, size_t> places;
+
+  explicit Ancestors(const SymbolVarArray& vars) {
+    for (const SymbolVar var : vars) {
+      GRAFT_CHECK(&var.graph() == &vars.front().graph(), "the variables ", quote(var.name()),
+                  " and ", quote(vars.front().name()), " belong to different graphs");
+      add(var);
+    }
+    for (size_t done = 0; done < nodes.size();) {
+      for (const SymbolVar input : nodes[done++]->inputs()) add(input);
+    }
+  }
+
+  void add(SymbolVar var) {
+    if (places.try_emplace(&var.owner(), nodes.size()).second) nodes.push_back(&var.owner());
+  }
+};
+
+}  // namespace
+
+std::vector<const OperatorNode*> topological_order(const SymbolVarArray& vars) {
+  const Ancestors all(vars);
+  const auto later = [&](size_t a, size_t b) {
+    return std::pair(all.nodes[a]->sequence(), all.nodes[a]->id()) >
+           std::pair(all.nodes[b]->sequence(), all.nodes[b]->id());
+  };
+  std::priority_queue<size_t, std::vector<size_t>, decltype(later)> ready(later);
+  std::vector<size_t> waiting(all.nodes.size());
+  std::vector<std::vector<size_t>> readers(all.nodes.size());
+  for (size_t i = 0; i < all.nodes.size(); ++i) {
+    waiting[i] = all.nodes[i]->inputs().size();
+    if (waiting[i] == 0) ready.push(i);
+    for (const SymbolVar input : all.nodes[i]->inputs()) {
+      readers[all.places.at(&input.owner())].push_back(i);
+    }
+  }
+  std::vector<const OperatorNode*> order;
+  while (!ready.empty()) {
+    const size_t next = ready.top();
+    ready.pop();
+    order.push_back(all.nodes[next]);
+    for (const size_t reader : readers[next]) {
+      if (--waiting[reader] == 0) ready.push(reader);
+    }
+  }
+  return order;
+}
+
+Network Network::of(const SymbolVarArray& outputs) {
+  GRAFT_CHECK(!outputs.empty(), "expected at least one output, got none");
+  Network network;
+  network.graph = {std::shared_ptr<void>(), &outputs.front().graph()};
+  for (const SymbolVar output : outputs) network.outputs.push_back({output.name(), output});
+  for (const OperatorNode* node : topological_order(outputs)) {
+    const Source* source = node->op().source();
+    if (source && source->kind == Source::Kind::Input) network.inputs.push_back(node->output());
+  }
+  return network;
+}
+
+SymbolVarArray Network::output_vars() const {
+  SymbolVarArray vars;
+  for (const NamedVar& output : outputs) vars.push_back(output.var);
+  return vars;
+}
+
+std::vector<const OperatorNode*> Network::nodes() const {
+  SymbolVarArray vars = output_vars();
+  vars.insert(vars.end(), inputs.begin(), inputs.end());
+  return topological_order(vars);
+}
+
+SymbolVar Network::find(std::string_view name) const {
+  std::vector<std::string> known;
+  for (const NamedVar& output : outputs) {
+    if (output.name == name) return output.var;
+    known.push_back(output.name);
+  }
+  // Nodes that no output needs come last, since a rewrite leaves namesakes behind.
+  std::vector<const OperatorNode*> candidates = nodes();
+  for (const OperatorNode& node : graph->nodes()) candidates.push_back(&node);
+  for (const OperatorNode* node : candidates) {
+    for (const SymbolVar var : node->outputs()) {
+      if (std::ranges::find(var->names(), name) != var->names().end()) return var;
+      known.insert(known.end(), var->names().begin(), var->names().end());
+    }
+  }
+  std::ranges::sort(known);
+  known.erase(std::unique(known.begin(), known.end()), known.end());
+  fail("there is no tensor named ", quote(name), suggestion(name, known));
+}
+
+Network Network::clone() const {
+  Network copy = *this;
+  Rewriter(copy, ComputingGraph::make()).run();
+  return copy;
+}
+
+}  // namespace graft

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graft/dnn/kernel.h"
+
+namespace graft {
+
+struct Network;
+
+/// How a graph is compiled and run.
+struct CompileOptions {
+  /// 0 runs the graph as written, on reference algorithms. 1 simplifies it and uses fast
+  /// algorithms. 2 also fuses operators and changes layouts.
+  int graph_opt_level = 2;
+  /// 0 means all that the process may use. A context can change its own count.
+  int threads = 0;
+  /// Algorithms to use wherever they apply, best first: "onednn", or "Convolution/onednn".
+  std::vector<std::string> preferred_algorithms;
+  /// Passes to leave out, by name.
+  std::vector<std::string> disabled_passes;
+  /// Treats the parameters that nothing updates as constants, with the values that they have now.
+  bool freeze_parameters = false;
+  /// The budget of the cache of plans, of which there is one for each set of input shapes.
+  size_t plan_cache_bytes = size_t{32} << 20;
+  /// Fills memory with NaN before each kernel gets it, to expose reads of what was never written.
+  bool poison_memory = false;
+  /// Called with the graph as each pass leaves it.
+  std::function<void(std::string_view pass, const Network& network)> after_pass;
+};
+
+}  // namespace graft

@@ -1,0 +1,92 @@
+#include "graft/graph/rewriter.h"
+
+#include <algorithm>
+
+#include "graft/graph/operator.h"
+
+namespace graft {
+
+Rewriter::Rewriter(Network& network, std::shared_ptr<ComputingGraph> target)
+    : network_(network),
+      target_(target != nullptr ? std::move(target) : network.graph),
+      nodes_(network.nodes()),
+      nr_readers_(network.graph->nr_vars()),
+      replacements_(network.graph->nr_vars()) {
+  for (const NamedVar& output : network.outputs) {
+    GRAFT_CHECK(&output.var.graph() == network.graph.get(), "the output ", quote(output.name),
+                " belongs to another graph");
+    ++nr_readers_[output.var->id()];
+  }
+  // Backward, so that a node which is only there for its shape does not count as a reader.
+  for (size_t place = nodes_.size(); place-- > 0;) {
+    const OperatorNode& node = *nodes_[place];
+    const bool runs =
+        std::ranges::any_of(node.outputs(), [&](SymbolVar var) { return nr_readers(var) > 0; });
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const Use use = node.op().use(i);
+      if (use == Use::Value || (use == Use::Data && runs)) ++nr_readers_[node.input(i)->id()];
+    }
+  }
+}
+
+size_t Rewriter::nr_readers(SymbolVar old_var) const {
+  return old_var->id() < nr_readers_.size() ? nr_readers_[old_var->id()] : 0;
+}
+
+SymbolVar Rewriter::get(SymbolVar old_var) const {
+  GRAFT_CHECK(old_var->id() < replacements_.size() && replacements_[old_var->id()], "the variable ",
+              quote(old_var.name()), " has not been visited");
+  return replacements_[old_var->id()];
+}
+
+SymbolVarArray Rewriter::get(const SymbolVarArray& old_vars) const {
+  SymbolVarArray vars;
+  for (const SymbolVar var : old_vars) vars.push_back(get(var));
+  return vars;
+}
+
+const OperatorNode& Rewriter::copy(const OperatorNode& node) const {
+  const SymbolVarArray inputs = get(node.inputs());
+  if (node.owner_graph() == target_.get() && inputs == node.inputs()) return node;
+  return target_->insert(node.shared_op(), inputs);
+}
+
+void Rewriter::record(const OperatorNode& node, const SymbolVarArray& replacements) {
+  GRAFT_CHECK(replacements.size() == node.outputs().size(), "expected ", node.outputs().size(),
+              " variables to replace ", node, ", got ", replacements.size());
+  for (size_t i = 0; i < replacements.size(); ++i) {
+    const SymbolVar before = node.output(i);
+    const SymbolVar after = replacements[i];
+    replacements_[before->id()] = after;
+    if (after == before) continue;
+    GRAFT_CHECK(&after.graph() == target_.get(), "the replacement of ", node,
+                " belongs to another graph");
+    for (const auto known : {&VarNode::facts, &VarNode::example}) {
+      const TensorType& was = (before.node()->*known)().type;
+      const TensorType& is = (after.node()->*known)().type;
+      GRAFT_CHECK(was.dtype == is.dtype && !differ(was.shape, is.shape), "the replacement of ",
+                  node, " would change its output from ", was, " to ", is);
+    }
+    // A variable that was there before keeps to its own names, or a chain would collect them all.
+    if (after->names().empty() || target_ != network_.graph) {
+      for (const std::string& name : before->names()) after->add_name(name);
+    }
+  }
+}
+
+bool Rewriter::run(const Visitor& visit) {
+  bool changed = false;
+  for (const OperatorNode* node : nodes_) {
+    const ComputingGraph::Origin origin(*target_, *node);
+    const SymbolVarArray replacements = visit ? visit(*node) : SymbolVarArray();
+    changed = changed || !replacements.empty();
+    record(*node, replacements.empty() ? copy(*node).outputs() : replacements);
+  }
+  network_.inputs = get(network_.inputs);
+  for (NamedVar& output : network_.outputs) output.var = get(output.var);
+  // The old graph, if it is another, lives until this rewriter goes.
+  network_.graph.swap(target_);
+  return changed;
+}
+
+}  // namespace graft

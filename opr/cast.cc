@@ -1,0 +1,36 @@
+#include "graft/opr/cast.h"
+
+#include "graft/dnn/cast.h"
+#include "graft/graph/registry.h"
+
+namespace graft::opr {
+
+GRAFT_REGISTER_OPERATOR(Cast);
+
+SymbolVar Cast::make(SymbolVar x, DType dtype, const OperatorNodeConfig& config) {
+  return x.dtype() == dtype ? x : insert({x}, {dtype}, config).output();
+}
+
+std::vector<TensorType> Cast::infer(const Inference& inputs) const {
+  return {{param().dtype, inputs.shape(0)}};
+}
+
+Values Cast::infer_values(const Inference& inputs) const {
+  return is_integer(inputs.dtype(0)) ? inputs.values(0) : std::nullopt;
+}
+
+Implementation Cast::bind(const Binder& binder) const {
+  if (binder.input(0).dtype == param().dtype) return View{};
+  return binder.kernel<dnn::Cast>({});
+}
+
+std::optional<SymbolVar> Cast::grad(const GradQuery& query) const {
+  return make(query.output_grad(), query.input(0).dtype());
+}
+
+void Cast::channels_last(ChannelsLast& layout) const {
+  if (!layout.is_converted(0)) return;
+  layout.replace(make(layout.image(0, layout.node().input(0).type().shape.rank()), param().dtype));
+}
+
+}  // namespace graft::opr

@@ -1,0 +1,158 @@
+#include "graft/opr/grad.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graft/graph/graph.h"
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/broadcast.h"
+#include "graft/opr/reshape.h"
+
+namespace graft {
+namespace {
+
+using VarSet = std::unordered_set<const VarNode*>;
+
+VarSet set_of(const SymbolVarArray& vars) {
+  VarSet set;
+  for (const SymbolVar var : vars) set.insert(var.node());
+  return set;
+}
+
+bool carries_gradient(const OperatorNode& node, size_t input) {
+  return node.op().use(input) == Use::Data && is_floating(node.input(input).dtype());
+}
+
+// The nodes that gradients can reach from `outputs` without passing `leaves`, inputs first.
+std::vector<const OperatorNode*> reachable(const SymbolVarArray& outputs, const VarSet& leaves) {
+  std::vector<const OperatorNode*> nodes;
+  std::unordered_set<const OperatorNode*> seen;
+  const auto add = [&](SymbolVar var) {
+    if (!leaves.contains(var.node()) && seen.insert(&var.owner()).second)
+      nodes.push_back(&var.owner());
+  };
+  for (const SymbolVar output : outputs) add(output);
+  for (size_t done = 0; done < nodes.size();) {
+    const OperatorNode& node = *nodes[done++];
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (carries_gradient(node, i)) add(node.input(i));
+    }
+  }
+  std::ranges::sort(nodes, {}, &OperatorNode::id);
+  return nodes;
+}
+
+class Backpropagation {
+ public:
+  // Null seeds are zero. The walk does not go past `leaves`.
+  Backpropagation(const SymbolVarArray& outputs, std::span<const SymbolVar> seeds,
+                  const SymbolVarArray& wrts, const SymbolVarArray& leaves)
+      : leaves_(set_of(leaves)), wanted_(set_of(wrts)) {
+    const std::vector<const OperatorNode*> nodes = reachable(outputs, leaves_);
+    for (const OperatorNode* node : nodes) {
+      if (wanted_inputs(*node).empty()) continue;
+      for (const SymbolVar output : node->outputs()) wanted_.insert(output.node());
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) accumulate(outputs[i], seeds[i]);
+    for (size_t i = nodes.size(); i-- > 0;) pass_through(*nodes[i]);
+  }
+
+  // Null if nothing flows to `var`.
+  SymbolVar gradient(SymbolVar var) const {
+    const auto found = gradients_.find(var.node());
+    return found == gradients_.end() ? SymbolVar() : found->second;
+  }
+
+ private:
+  std::vector<size_t> wanted_inputs(const OperatorNode& node) const {
+    std::vector<size_t> indices;
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (carries_gradient(node, i) && wanted_.contains(node.input(i).node())) indices.push_back(i);
+    }
+    return indices;
+  }
+
+  void accumulate(SymbolVar var, SymbolVar part) {
+    if (!part) return;
+    const TensorType& expected = var->example().type;
+    const TensorType& actual = part->example().type;
+    GRAFT_CHECK(expected.dtype == actual.dtype && !differ(expected.shape, actual.shape),
+                "expected the gradient for ", quote(var.name()), " to be ", expected, ", got ",
+                actual);
+    SymbolVar& sum = gradients_[var.node()];
+    sum = sum ? sum + part : part;
+  }
+
+  void pass_through(const OperatorNode& node) {
+    SymbolVarArray seeds;
+    for (const SymbolVar output : node.outputs()) {
+      seeds.push_back(leaves_.contains(output.node()) ? SymbolVar() : gradient(output));
+    }
+    if (std::ranges::all_of(seeds, std::logical_not())) return;
+    const ComputingGraph::Origin origin(*node.owner_graph(),
+                                        node.name().empty() ? "" : cat(node.name(), "/grad"));
+    try {
+      SymbolVarArray without_rule;
+      for (const size_t i : wanted_inputs(node)) {
+        if (const std::optional<SymbolVar> part = node.op().grad({node, i, seeds})) {
+          accumulate(node.input(i), *part);
+        } else if (std::ranges::find(without_rule, node.input(i)) == without_rule.end()) {
+          without_rule.push_back(node.input(i));
+        }
+      }
+      if (!without_rule.empty()) pass_through_decomposition(node, seeds, without_rule);
+    } catch (Error& error) {
+      error.add_context(cat("the gradient of ", node));
+      throw;
+    }
+  }
+
+  void pass_through_decomposition(const OperatorNode& node, const SymbolVarArray& seeds,
+                                  const SymbolVarArray& wrts) {
+    const SymbolVarArray outputs = node.op().decompose(node.inputs());
+    if (outputs.size() != seeds.size()) fail<UnsupportedError>("the operator has no gradient rule");
+    const Backpropagation inner(outputs, seeds, wrts, node.inputs());
+    for (const SymbolVar wrt : wrts) accumulate(wrt, inner.gradient(wrt));
+  }
+
+  VarSet leaves_;
+  // The variables asked for, and all that depend on them.
+  VarSet wanted_;
+  std::unordered_map<const VarNode*, SymbolVar> gradients_;
+};
+
+}  // namespace
+
+SymbolVarArray grad(const SymbolVarArray& outputs, const SymbolVarArray& seeds,
+                    const SymbolVarArray& wrts) {
+  GRAFT_CHECK(outputs.size() == seeds.size(), "expected a seed for each of ", outputs.size(),
+              " outputs, got ", seeds.size());
+  for (const SymbolVarArray* vars : {&outputs, &seeds, &wrts}) {
+    for (const SymbolVar var : *vars) {
+      GRAFT_CHECK(is_floating(var.dtype()), "gradients need floating-point tensors, but ",
+                  quote(var.name()), " is ", var.dtype());
+      GRAFT_CHECK(outputs.empty() || &var.graph() == &outputs[0].graph(), quote(var.name()),
+                  " belongs to another graph than ", quote(outputs[0].name()));
+    }
+  }
+  const Backpropagation result(outputs, seeds, wrts, {});
+  SymbolVarArray gradients;
+  for (const SymbolVar wrt : wrts) {
+    const SymbolVar gradient = result.gradient(wrt);
+    gradients.push_back(gradient ? gradient : opr::zeros_like(wrt));
+  }
+  return gradients;
+}
+
+SymbolVarArray grad(SymbolVar loss, const SymbolVarArray& wrts) {
+  const Shape& shape = loss->example().type.shape;
+  GRAFT_CHECK(!differ(shape.nr_elements(), 1), "expected a loss with one element, got ", shape,
+              "; reduce it, or give a seed");
+  const SymbolVar one = loss.make_scalar(1);
+  return grad({opr::reshape_like(loss, one)}, {one}, wrts);
+}
+
+SymbolVar grad(SymbolVar loss, SymbolVar wrt) { return grad(loss, SymbolVarArray{wrt})[0]; }
+
+}  // namespace graft
