@@ -99,6 +99,7 @@ graft_library(
     srcs = ["convolution.cc"],
     hdrs = ["convolution.h"],
     implementation_deps = [
+        ":convolution_planar",
         ":convolution_reference",
         "//dnn/onednn:convolution",
     ],
@@ -118,6 +119,34 @@ graft_library(
     deps = [
         ":core",
         ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "convolution_planar",
+    srcs = [
+        "convolution_depthwise.cc",
+        "convolution_filter_gradient.cc",
+        "convolution_gemm.cc",
+        "convolution_planar.cc",
+        "convolution_windows.cc",
+        "convolution_winograd.cc",
+    ],
+    hdrs = [
+        "convolution_depthwise.h",
+        "convolution_filter_gradient.h",
+        "convolution_gemm.h",
+        "convolution_planar.h",
+        "convolution_windows.h",
+        "convolution_winograd.h",
+    ],
+    implementation_deps = [
+        "//dnn/simd:depthwise",
+        "//dnn/simd:winograd",
+    ],
+    deps = [
+        ":convolution_geometry",
+        ":gemm",
     ],
 )
 
@@ -180,6 +209,25 @@ graft_library(
 )
 
 graft_library(
+    name = "gemm",
+    srcs = [
+        "gemm.cc",
+        "gemm_packing.cc",
+    ],
+    hdrs = [
+        "fused_epilogue.h",
+        "gemm.h",
+        "gemm_packing.h",
+    ],
+    implementation_deps = ["//dnn/simd:transpose_floats"],
+    deps = [
+        ":core",
+        "//dnn/simd:epilogue",
+        "//dnn/simd:gemm",
+    ],
+)
+
+graft_library(
     name = "loop_nest",
     srcs = ["loop_nest.cc"],
     hdrs = ["loop_nest.h"],
@@ -191,13 +239,23 @@ graft_library(
     srcs = ["matrix_mul.cc"],
     hdrs = ["matrix_mul.h"],
     implementation_deps = [
-        ":matrix_mul_geometry",
+        ":matrix_mul_gemm",
         ":reference_product",
         "//dnn/onednn:matrix_mul",
     ],
     deps = [
         ":core",
         ":epilogue",
+    ],
+)
+
+graft_library(
+    name = "matrix_mul_gemm",
+    srcs = ["matrix_mul_gemm.cc"],
+    hdrs = ["matrix_mul_gemm.h"],
+    deps = [
+        ":gemm",
+        ":matrix_mul_geometry",
     ],
 )
 

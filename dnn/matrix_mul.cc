@@ -1,6 +1,7 @@
 #include "graft/dnn/matrix_mul.h"
 
 #include "graft/dnn/element.h"
+#include "graft/dnn/matrix_mul_gemm.h"
 #include "graft/dnn/matrix_mul_geometry.h"
 #include "graft/dnn/onednn/matrix_mul.h"
 #include "graft/dnn/reference_product.h"
@@ -45,12 +46,17 @@ Priority onednn_priority(const Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
 }
 
+Priority gemm_priority(const Param& /*param*/, const Problem& problem) {
+  return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
+}
+
 }  // namespace
 
 std::span<const Algorithm<Param>> MatrixMul::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference},
       {"onednn", onednn_priority, onednn::bind_matrix_mul},
+      {"gemm", gemm_priority, bind_gemm_matrix_mul},
   };
   return list;
 }

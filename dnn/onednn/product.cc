@@ -20,7 +20,7 @@ Kernel product_kernel(const Primitive& primitive, const Epilogue& epilogue, cons
     parallel_ranges(threads, size, [&](int64_t begin, int64_t end, int /*piece*/) {
       const float* residual =
           epilogue.has_residual ? args.input<float>(epilogue.residual_input()) + begin : nullptr;
-      finish(epilogue, residual, args.output<float>(0) + begin, end - begin);
+      finish(epilogue, residual, args.output<float>(0) + begin, end - begin, 1, 0);
     });
   };
   return {.run = run,

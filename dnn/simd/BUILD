@@ -11,6 +11,14 @@ graft_library(
 )
 
 simd_library(
+    name = "depthwise",
+    deps = [
+        ":product",
+        "//dnn:convolution_geometry",
+    ],
+)
+
+simd_library(
     name = "elemwise",
     deps = [
         ":activation",
@@ -42,8 +50,15 @@ simd_library(
     name = "epilogue",
     deps = [
         ":activation",
+        ":partial",
         "//dnn:epilogue",
     ],
+)
+
+simd_library(
+    name = "gemm",
+    copts = ["-fomit-frame-pointer"],
+    deps = [":product"],
 )
 
 graft_library(
@@ -57,6 +72,15 @@ simd_library(
     deps = [
         ":partial",
         "//dnn:pooling_geometry",
+    ],
+)
+
+graft_library(
+    name = "product",
+    hdrs = ["product-inl.h"],
+    deps = [
+        ":epilogue",
+        ":partial",
     ],
 )
 
@@ -84,4 +108,9 @@ graft_library(
     name = "transpose_floats",
     hdrs = ["transpose_floats.h"],
     deps = [":transpose"],
+)
+
+simd_library(
+    name = "winograd",
+    deps = [":product"],
 )

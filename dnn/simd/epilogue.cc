@@ -9,28 +9,22 @@
 #include <hwy/highway.h>
 
 #include "graft/dnn/simd/activation-inl.h"
+#include "graft/dnn/simd/partial-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-void apply_epilogue(const Epilogue& epilogue, const float* residual, float* values, int64_t count) {
-  const hn::ScalableTag<float> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+void apply_epilogue(const Epilogue& epilogue, const float* residual, float* values, int64_t columns,
+                    int64_t rows, int64_t stride) {
   const Epilogue e = epilogue;  // A copy, which the stores cannot alias.
-  for (int64_t i = 0; i < count; i += lanes) {
-    const int64_t left = count - i;
-    const auto load = [&](const float* from) HWY_ATTR {
-      return left >= lanes ? hn::LoadU(d, from + i) : hn::LoadN(d, from + i, left);
-    };
-    auto x = load(values);
-    if (residual != nullptr) x = hn::Add(x, load(residual));
-    x = activate(d, e.activation, x, e.alpha, e.beta);
-    if (left >= lanes) {
-      hn::StoreU(x, d, values + i);
-    } else {
-      hn::StoreN(x, d, values + i, left);
-    }
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](int64_t column, auto part) HWY_ATTR {
+      const int64_t i = row * stride + column;
+      auto x = part.load(values + i);
+      if (residual != nullptr) x = hn::Add(x, part.load(residual + i));
+      part.store(activate(part.d, e.activation, x, e.alpha, e.beta), values + i);
+    });
   }
 }
 

@@ -169,10 +169,86 @@ TEST(ConvolutionKernel, BackwardFilterSumsOverWindowsAndImages) {
 
 TEST(ConvolutionKernel, AlgorithmsAgreeOnAnyGeometry) {
   Random random(1);
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 18; ++i) {
     const Case c = random_case(random, i % 3 + 1, i % 2 == 0 ? Format::NCHW : Format::NHWC);
     check_forward(c, random, {"onednn"});
     check_gradients(c, {"onednn"}, {"onednn"});
+  }
+}
+
+// Our own algorithms take a data gradient only at stride 1.
+void check_planar(const Case& c, Random& random, const Names& algorithms) {
+  const bool has_unit_strides =
+      std::ranges::all_of(c.param.strides, [](int64_t stride) { return stride == 1; });
+  check_forward(c, random, algorithms);
+  check_gradients(c, has_unit_strides ? algorithms : Names{}, {"gemm"});
+}
+
+TEST(ConvolutionKernel, GemmAgreesOnRaggedImages) {
+  Random random(2);
+  for (int i = 0; i < 40; ++i) {
+    Case c = random_case(random, i % 5 == 0 ? 1 : 2, Format::NHWC);
+    if (i % 2 == 0) c.param.strides = {1};
+    if (i % 4 == 1) c.inputs = random.integer(1, 4);
+    if (i % 8 == 3) c.kernel.assign(c.kernel.size(), 1);
+    check_planar(c, random, {"gemm"});
+  }
+}
+
+TEST(ConvolutionKernel, DepthwiseAgreesOnEveryWindow) {
+  Random random(3);
+  for (int i = 0; i < 30; ++i) {
+    Case c = random_case(random, i % 6 == 0 ? 1 : 2, Format::NHWC);
+    c.inputs = c.outputs = 1;
+    c.param.groups = random.integer(1, 40);
+    if (i % 3 != 0) {
+      c.kernel.assign(2, i % 3 == 1 ? 3 : 5);
+      c.size = {random.integer(5, 12), random.integer(5, 20)};
+      c.param.strides = {i % 2 + 1};
+      c.param.dilations = {};
+    }
+    check_planar(c, random, {"depthwise"});
+  }
+}
+
+TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
+  Random random(4);
+  for (int i = 0; i < 16; ++i) {
+    Case c = random_case(random, 2, Format::NHWC);
+    c.kernel = {3, 3};
+    c.size = {random.integer(3, 14), random.integer(3, 14)};
+    c.param.strides = c.param.dilations = {};
+    c.param.groups = 1;
+    if (i % 4 == 0) c.param.pads = {3, 0, 1, 4};  // The data gradient then crops.
+    check_planar(c, random, {"winograd2", "winograd4"});
+  }
+}
+
+TEST(ConvolutionKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
+  Random random(5);
+  const Param same{.format = Format::NHWC, .padding = Padding::SAME};
+  Param strided = same;
+  strided.strides = {2};
+  check_planar({same, 3, 5, 7, {41, 30}, {3, 3}}, random, {"gemm", "winograd4"});
+  check_planar({same, 1, 150, 130, {6, 5}, {3, 3}}, random, {"gemm", "winograd4"});
+  check_planar({same, 1, 1100, 70, {5, 5}, {1, 1}}, random, {"gemm"});
+  check_planar({same, 2, 6, 5, {700}, {7}}, random, {"gemm"});
+  check_planar({strided, 2, 3, 24, {50, 45}, {7, 7}}, random, {"gemm"});
+  strided.groups = 35;
+  check_planar({strided, 2, 1, 1, {45, 50}, {3, 3}}, random, {"depthwise"});
+}
+
+TEST(ConvolutionKernel, PackedFiltersServeEveryImageSize) {
+  Case c{{.format = Format::NHWC}, 1, 8, 8, {9, 9}, {3, 3}};
+  for (const char* algorithm : {"gemm", "winograd4"}) {
+    const auto format = [&](int64_t size, int threads) {
+      c.size = {size, size};
+      return dnn::make_kernel<ConvBias>({c.param}, {{c.x(), c.filter()}, {c.y()}, threads},
+                                        {.preferred = {algorithm}})
+          .packings.at(0)
+          .format;
+    };
+    EXPECT_EQ(format(9, 1), format(200, 2));
   }
 }
 

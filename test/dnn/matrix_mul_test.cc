@@ -41,7 +41,7 @@ void check(const Sizes& s, Random& random) {
   const TensorShape c = matrices(s.batch, s.m, s.n);
   auto checker = KernelChecker::of<MatrixMul>(param);
   if (coin(random)) checker.set_lasting({1});
-  checker.expect_algorithms({"onednn"})
+  checker.expect_algorithms({"onednn", "gemm"})
       .run(with_epilogue_inputs({matrices(s.a_batch, s.m, s.k, param.transpose_a),
                                  matrices(s.b_batch, s.k, s.n, param.transpose_b)},
                                 param.epilogue, s.n, c),

@@ -1,0 +1,92 @@
+#include "graft/dnn/convolution_gemm.h"
+
+#include "graft/dnn/convolution_windows.h"
+#include "graft/dnn/fused_epilogue.h"
+
+namespace graft::dnn {
+namespace {
+
+class GemmConvolution {
+ public:
+  explicit GemmConvolution(const PlanarConvolution& conv)
+      : conv_(conv),
+        epilogue_(conv.epilogue),
+        windows_(conv.g),
+        gemm_(conv.g.group_outputs, conv.g.groups),
+        depth_(conv.g.taps() * conv.g.group_inputs),
+        shares_(conv.threads, conv.g.batch * conv.g.output_pixels(), gemm_, depth_,
+                windows_.floats_per_window()),
+        block_(std::min(shares_.most_rows(), block_size())),
+        share_bytes_(windows_.scratch_bytes(block_)) {}
+
+  Kernel kernel() const {
+    const auto pack = [conv = conv_, gemm = gemm_, depth = depth_](const void* filter,
+                                                                   float* packed, int64_t index) {
+      const Panel& panel = gemm.panels()[index];
+      pack_panel(conv.filter_columns(filter, panel.first_column, panel.columns), panel.width,
+                 packed + panel.position * depth);
+    };
+    return {.run = *this,
+            .workspace_bytes = shares_.count() * share_bytes_,
+            .packings = {conv_.filter_packing(gemm_.to_string(), gemm_.packed_width() * depth_,
+                                              std::ssize(gemm_.panels()), pack)},
+            .overwritable_inputs = epilogue_.overwritable_inputs(),
+            .flops = conv_.g.flops()};
+  }
+
+  void operator()(const KernelArgs& args) const {
+    shares_.run([&](IndexRange pixels, IndexRange panels, int piece) {
+      pixels.for_each_block(block_, [&](IndexRange block) {
+        multiply(args, block, panels, args.workspace + piece * share_bytes_);
+      });
+    });
+  }
+
+ private:
+  int64_t block_size() const {
+    // Neighbouring blocks copy the rows between them twice, which should be the smaller part.
+    const ConvAxis& height = conv_.g.height();
+    const int64_t shared_lines = (height.extent() - 1) / height.stride;
+    return std::max(block_rows(windows_.floats_per_window()),
+                    2 * shared_lines * conv_.g.width().output);
+  }
+
+  void multiply(const KernelArgs& args, IndexRange pixels, IndexRange panels,
+                std::byte* scratch) const {
+    const ConvGeometry& g = conv_.g;
+    const simd::RowSet all = windows_.locate(args.input<float>(conv_.x_input), pixels, scratch);
+    const auto* filter = args.input<float>(conv_.filter_input);
+    const simd::Destination output = epilogue_.destination(args, g.output_channels());
+    for (int64_t i = panels.begin; i < panels.end; ++i) {
+      const Panel& panel = gemm_.panels()[i];
+      simd::RowSet group = all;
+      if (g.groups > 1) group.data += panel.first_column / g.group_outputs * g.group_inputs;
+      const simd::Destination c = output.at(pixels.begin, panel.first_column);
+      const int64_t next = i + 1 < panels.end ? i + 1 : panels.begin;
+      gemm_.multiply(group, panel, gemm_.packed_panel(filter, i, depth_).data(), c,
+                     gemm_.packed_panel(filter, next, depth_));
+      epilogue_.complete(c, pixels.size(), panel.columns);
+    }
+  }
+
+  PlanarConvolution conv_;
+  FusedEpilogue epilogue_;
+  Windows windows_;
+  Gemm gemm_;
+  int64_t depth_;
+  GemmShares shares_;
+  int64_t block_;
+  size_t share_bytes_;
+};
+
+}  // namespace
+
+Priority gemm_convolution_priority(const PlanarConvolution& conv) {
+  return Windows::are_practical(conv.g) ? Priority::Normal : Priority::NotApplicable;
+}
+
+Kernel bind_gemm_convolution(const PlanarConvolution& conv) {
+  return GemmConvolution(conv).kernel();
+}
+
+}  // namespace graft::dnn

@@ -1,0 +1,14 @@
+// 3×3 convolution of stride 1 by Winograd's F(m×m, 3×3), for an m of 2 or 4.
+//
+// It multiplies 2.25 or 4 times less than the direct method, with a filter 1.8 or 4 times as large.
+// An infinity or NaN in the input spoils every output of the tiles that read it.
+#pragma once
+
+#include "graft/dnn/convolution_planar.h"
+
+namespace graft::dnn {
+
+Priority winograd_priority(const PlanarConvolution& conv, int m);
+Kernel bind_winograd(const PlanarConvolution& conv, int m);
+
+}  // namespace graft::dnn

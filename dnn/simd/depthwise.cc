@@ -1,0 +1,124 @@
+#include "graft/dnn/simd/depthwise.h"
+
+#include "graft/dnn/simd/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dnn/simd/depthwise.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "graft/dnn/simd/product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graft::dnn::simd::HWY_NAMESPACE {
+namespace {
+
+// Output pixels side by side in a tile, as many as the registers hold.
+constexpr int tile_width = HWY_TARGET <= HWY_AVX3 ? 7 : 4;
+
+// One vector of channels for `Rows` × `tile_width` outputs. A column of `Height` filter rows is
+// held in registers, and each input serves all the output rows that read it.
+template <int Height, int Stride, int Rows>
+struct Tile {
+  static constexpr int input_rows = (Rows - 1) * Stride + Height;
+  Floats sums[Rows][tile_width];
+
+  // Adds filter column `weights` times the input columns `first`, `first + stride`, ...
+  template <class Part>
+  HWY_INLINE void add_column(const float* const (&inputs)[input_rows], const float* weights,
+                             int64_t first, const ConvAxis& width, int64_t channels, Part part) {
+    Floats w[Height];
+    GRAFT_UNROLL
+    for (int i = 0; i < Height; ++i) w[i] = hn::Load(FloatTag(), weights + i * float_lanes);
+    const auto end = static_cast<uint64_t>(width.input * channels);
+    const int64_t step = width.stride * channels;
+    int64_t offset = first * channels;
+    GRAFT_UNROLL
+    for (int x = 0; x < tile_width; ++x, offset += step) {
+      if (HWY_UNLIKELY(static_cast<uint64_t>(offset) >= end)) continue;
+      GRAFT_UNROLL
+      for (int i = 0; i < input_rows; ++i) {
+        const Floats value = part.load(inputs[i] + offset);
+        GRAFT_UNROLL
+        for (int y = 0; y < Rows; ++y) {
+          const int tap = i - y * Stride;
+          if (tap >= 0 && tap < Height) sums[y][x] = hn::MulAdd(value, w[tap], sums[y][x]);
+        }
+      }
+    }
+  }
+
+  template <class Part>
+  HWY_INLINE void compute(const DepthwiseRows& r, int64_t column, int64_t channel, Part part) {
+    const Floats bias = load_bias(r.output, channel, part);
+    GRAFT_UNROLL
+    for (int i = 0; i < Rows * tile_width; ++i) sums[i / tile_width][i % tile_width] = bias;
+
+    // With a `Height` of 1, a filter of any height is taken row by row.
+    const int64_t height = Height == 1 ? r.kernel_height : Height;
+    const float* filter = r.filter + channel * height * r.width.kernel;
+    for (int64_t top = 0; top < height; top += Height) {
+      const float* inputs[input_rows];
+      GRAFT_UNROLL
+      for (int i = 0; i < input_rows; ++i) inputs[i] = r.inputs[top + i] + channel;
+      for (int64_t tap = 0; tap < r.width.kernel; ++tap) {
+        add_column(inputs, filter + (tap * height + top) * float_lanes, r.width.source(column, tap),
+                   r.width, r.channels, part);
+      }
+    }
+
+    const Destination output = r.output;
+    const int64_t columns = r.width.output - column;
+    GRAFT_UNROLL
+    for (int y = 0; y < Rows; ++y) {
+      if (y == r.rows) break;
+      int64_t offset = (y * r.width.output + column) * output.stride + channel;
+      GRAFT_UNROLL
+      for (int x = 0; x < tile_width; ++x, offset += output.stride) {
+        if (x == columns) break;
+        store_result(sums[y][x], output, offset, part);
+      }
+    }
+  }
+};
+
+template <int Height, int Stride, int Rows>
+HWY_FLATTEN void convolve(const DepthwiseRows& rows) {
+  const DepthwiseRows r = rows;  // A copy, which the stores cannot alias.
+  for (int64_t column = 0; column < r.width.output; column += tile_width) {
+    for_each_channel_vector(r.channels, [&](int64_t channel, auto part) HWY_ATTR {
+      Tile<Height, Stride, Rows> tile;
+      tile.compute(r, column, channel, part);
+    });
+  }
+}
+
+template <int Height, int Stride>
+DepthwiseKernel two_rows() {
+  return {convolve<Height, Stride, 2>, 2, Stride + Height, float_lanes};
+}
+
+DepthwiseKernel choose_depthwise(const WindowAxis& height) {
+  if (height.dilation == 1 && height.stride <= 2) {
+    if (height.kernel == 3) return height.stride == 1 ? two_rows<3, 1>() : two_rows<3, 2>();
+    if (height.kernel == 5) return height.stride == 1 ? two_rows<5, 1>() : two_rows<5, 2>();
+  }
+  return {convolve<1, 1, 1>, 1, height.kernel, float_lanes};
+}
+
+}  // namespace
+}  // namespace graft::dnn::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graft::dnn::simd {
+
+HWY_EXPORT(choose_depthwise);
+
+DepthwiseKernel depthwise_kernel(const WindowAxis& height) {
+  return GRAFT_DISPATCH(choose_depthwise)(height);
+}
+
+}  // namespace graft::dnn::simd
+#endif

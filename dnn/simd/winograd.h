@@ -1,0 +1,27 @@
+// The transforms of Winograd's F(m×m, 3×3). A tile of (m + 2)² inputs and the filter each become
+// (m + 2)² planes; the planes' products become m² outputs.
+#pragma once
+
+#include <cstdint>
+
+#include "graft/dnn/simd/epilogue.h"
+
+namespace graft::dnn::simd {
+
+/// Planes are aligned, lie `plane_stride` floats apart, and are padded to whole vectors.
+struct WinogradKernel {
+  /// From nine aligned taps of `count` floats each, a whole number of vectors.
+  void (*transform_filter)(const float* taps, int64_t count, float* planes, int64_t plane_stride);
+  /// From a tile's pixels, row by row.
+  void (*transform_input)(const float* const* pixels, int64_t channels, float* planes,
+                          int64_t plane_stride);
+  /// To the first `rows` and `columns` of a tile, in an image `image_width` pixels wide.
+  void (*transform_output)(const float* planes, int64_t plane_stride, int64_t channels,
+                           const Destination& output, int64_t image_width, int64_t rows,
+                           int64_t columns);
+};
+
+/// The version for an `m` of 2 or 4, on the current instruction set.
+WinogradKernel winograd_kernel(int m);
+
+}  // namespace graft::dnn::simd
