@@ -40,3 +40,10 @@ graft_library(
         "//graph:tensor",
     ],
 )
+
+graft_library(
+    name = "import_options",
+    srcs = ["import_options.cc"],
+    hdrs = ["import_options.h"],
+    deps = ["//graph"],
+)
