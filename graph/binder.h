@@ -15,7 +15,24 @@ struct View {
   std::vector<size_t> offsets = {0};
 };
 
-using Implementation = std::variant<dnn::Kernel, View>;
+class Context;
+
+/// The work of a node whose outputs' shapes depend on data. What follows it in the graph is planned
+/// once it has run. `run` may be called from several threads at once.
+struct DynamicKernel {
+  struct Args {
+    /// The inputs whose use is `Use::Data`, valid during the call.
+    std::span<const HostTensorND> inputs;
+    /// As the last run left them. The kernel resizes and fills them.
+    std::span<HostTensorND> outputs;
+    /// A context for each subgraph among the operator's attributes, in their order.
+    std::span<Context> subgraphs;
+  };
+
+  std::function<void(const Args&)> run;
+};
+
+using Implementation = std::variant<dnn::Kernel, View, DynamicKernel>;
 
 /// One node in one plan. Its shape rule has accepted the inputs.
 class Binder {
@@ -29,7 +46,8 @@ class Binder {
          const dnn::AlgorithmPolicy& policy)
       : inputs_(inputs), problem_(problem), policy_(policy) {}
 
-  /// The kernel's operands: the inputs whose use is `Use::Data`, in order, and the outputs.
+  /// The kernel's operands: the inputs whose use is `Use::Data`, in order, and the outputs unless
+  /// their shapes depend on data.
   const dnn::Problem& problem() const { return problem_; }
 
   /// These count all of the node's inputs. `value` is for those whose use is `Use::Value`.

@@ -13,6 +13,8 @@ namespace graft {
 struct NamedVar {
   std::string name;
   SymbolVar var;
+  /// Computed only for its effect, such as an update: runs do not hand it out.
+  bool discarded = false;
 };
 
 struct Network {

@@ -47,6 +47,10 @@ struct Traits {
   bool stateful = false;
   /// Input 0 is a parameter, and output 0 is that same memory, overwritten.
   bool updates_parameter = false;
+  /// The node is replaced by its decomposition at every level, so it needs no kernel.
+  bool composite = false;
+  /// Only running the node tells its outputs' shapes. It binds to a `DynamicKernel`.
+  bool dynamic_shapes = false;
 
   bool is_pure() const { return !stateful && !updates_parameter; }
 };

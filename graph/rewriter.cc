@@ -21,6 +21,7 @@ Rewriter::Rewriter(Network& network, std::shared_ptr<ComputingGraph> target)
   for (size_t place = nodes_.size(); place-- > 0;) {
     const OperatorNode& node = *nodes_[place];
     const bool runs =
+        node.op().traits().dynamic_shapes ||
         std::ranges::any_of(node.outputs(), [&](SymbolVar var) { return nr_readers(var) > 0; });
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       const Use use = node.op().use(i);

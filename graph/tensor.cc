@@ -57,6 +57,13 @@ HostTensorND& HostTensorND::copy_from(const HostTensorND& source) {
   return *this;
 }
 
+bool HostTensorND::owns_memory_alone() const {
+  // Dropping a copy, unlike reading the count, is ordered after the last use by another thread.
+  const bool alone = !borrowed_ && data_.use_count() <= 1;
+  std::shared_ptr<void>(data_).reset();
+  return alone;
+}
+
 HostTensorND HostTensorND::clone() const { return HostTensorND().copy_from(*this); }
 
 HostTensorND HostTensorND::reshaped(const TensorShape& shape) const {

@@ -52,6 +52,9 @@ class HostTensorND {
   size_t bytes() const { return layout_.bytes(); }
   bool empty() const { return size() == 0; }
 
+  /// False if the memory is borrowed, or shared with another tensor.
+  bool owns_memory_alone() const;
+
   /// The elements. Throws unless `T` is the element type.
   template <class T>
   T* ptr() {
