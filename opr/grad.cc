@@ -29,8 +29,9 @@ std::vector<const OperatorNode*> reachable(const SymbolVarArray& outputs, const 
   std::vector<const OperatorNode*> nodes;
   std::unordered_set<const OperatorNode*> seen;
   const auto add = [&](SymbolVar var) {
-    if (!leaves.contains(var.node()) && seen.insert(&var.owner()).second)
+    if (!leaves.contains(var.node()) && seen.insert(&var.owner()).second) {
       nodes.push_back(&var.owner());
+    }
   };
   for (const SymbolVar output : outputs) add(output);
   for (size_t done = 0; done < nodes.size();) {
