@@ -29,6 +29,8 @@ uint64_t hash_value(const T& value) {
     const std::string_view prefix(static_cast<const char*>(value.raw_ptr()),
                                   std::min<size_t>(value.bytes(), 256));
     return hash_combine(std::hash<std::string_view>()(prefix), value.bytes());
+  } else if constexpr (std::same_as<T, Subgraph>) {
+    return value.hash();
   } else if constexpr (std::is_arithmetic_v<T> || std::same_as<T, std::string>) {
     return std::hash<T>()(value);
   } else {

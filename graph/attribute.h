@@ -15,13 +15,15 @@
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/graph/subgraph.h"
 #include "graft/graph/tensor.h"
 
 namespace graft {
 
 /// Enumerations are held by name.
-using AttributeValue = std::variant<bool, int64_t, double, std::string, std::vector<int64_t>,
-                                    std::vector<double>, std::vector<std::string>, HostTensorND>;
+using AttributeValue =
+    std::variant<bool, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
+                 std::vector<std::string>, HostTensorND, Subgraph>;
 
 struct Attribute {
   std::string name;
@@ -69,6 +71,8 @@ template <>
 inline constexpr std::string_view kind_of<std::string> = "a string";
 template <>
 inline constexpr std::string_view kind_of<HostTensorND> = "a tensor";
+template <>
+inline constexpr std::string_view kind_of<Subgraph> = "a subgraph";
 
 template <class T>
 const T& held(const Attribute& attribute, std::string_view expected) {

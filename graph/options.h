@@ -8,7 +8,12 @@
 
 namespace graft {
 
+class OperatorNode;
 struct Network;
+
+/// Told that the pattern of `rule` matched at `node`, and why nothing was rewritten.
+using DeclineLog =
+    std::function<void(std::string_view rule, const OperatorNode& node, std::string_view reason)>;
 
 /// How a graph is compiled and run.
 struct CompileOptions {
@@ -29,6 +34,8 @@ struct CompileOptions {
   bool poison_memory = false;
   /// Called with the graph as each pass leaves it.
   std::function<void(std::string_view pass, const Network& network)> after_pass;
+  /// Called for each fusion that was declined.
+  DeclineLog on_declined;
 };
 
 }  // namespace graft
