@@ -1,5 +1,7 @@
 #include "graft/graph/function.h"
 
+#include "graft/graph/operator.h"
+
 namespace graft {
 
 Function::Function(Context context, std::vector<Callback> callbacks)
