@@ -47,3 +47,12 @@ graft_library(
     hdrs = ["import_options.h"],
     deps = ["//graph"],
 )
+
+graft_library(
+    name = "graft_file",
+    hdrs = ["graft_file.h"],
+    deps = [
+        ":file",
+        "//graph",
+    ],
+)

@@ -15,6 +15,7 @@ graft_library(
         "kernel_checker.h",
     ],
     deps = [
+        ":input_generators",
         "//graph:tensor",
         "@env//:gtest",
     ],
@@ -25,4 +26,34 @@ graft_library(
     testonly = True,
     hdrs = ["scratch_folder.h"],
     deps = ["//dnn:core"],
+)
+
+graft_library(
+    name = "input_generators",
+    srcs = ["input_generators.cc"],
+    hdrs = ["input_generators.h"],
+    deps = ["//graph:tensor"],
+)
+
+graft_library(
+    name = "auto_opr_checker",
+    hdrs = [
+        "auto_opr_checker.h",
+        "operator_checker.h",
+    ],
+    deps = [
+        ":input_generators",
+        "//graph",
+        "//opr",
+        "@env//:gtest",
+    ],
+)
+
+# The program that holds the operators' cases depends on this.
+graft_library(
+    name = "operator_coverage",
+    testonly = True,
+    srcs = ["operator_coverage.cc"],
+    deps = [":auto_opr_checker"],
+    alwayslink = True,
 )

@@ -14,16 +14,6 @@ namespace {
 
 using Tensors = std::vector<HostTensorND>;
 
-void fill_by_default(HostTensorND& tensor, Random& random) {
-  if (is_floating(tensor.dtype())) {
-    random.fill_normal(tensor);
-  } else if (tensor.dtype() == DType::Bool) {
-    random.fill_uniform(tensor, 0, 1);
-  } else {
-    random.fill_uniform(tensor, tensor.dtype() >= DType::Uint8 ? 0 : -100, 100);
-  }
-}
-
 Tolerance default_tolerance(DType dtype) {
   const double rounding = dtype == DType::Float16 ? 0x1p-10 : 0x1p-7;
   return {.relative = is_half(dtype) ? rounding : 0, .of_largest = 1e-4};
@@ -108,7 +98,7 @@ KernelChecker& KernelChecker::run(const std::vector<TensorLayout>& inputs,
   Tensors values;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto custom = generators_.find(i);
-    const Generator generate = custom != generators_.end() ? custom->second : fill_by_default;
+    const Generator generate = custom != generators_.end() ? custom->second : generators::by_type;
     generate(values.emplace_back(inputs[i].shape(), inputs[i].dtype), random_);
   }
   const dnn::Problem problem{inputs, outputs, 1, lasting_};

@@ -12,7 +12,7 @@
 
 #include "graft/dnn/kernel.h"
 #include "graft/graph/comparison.h"
-#include "graft/graph/tensor_generator.h"
+#include "graft/test/input_generators.h"
 
 namespace graft {
 
@@ -22,8 +22,7 @@ namespace graft {
 /// outside the outputs, or a second run with other bits fails the current GoogleTest test.
 class KernelChecker {
  public:
-  /// Fills a contiguous tensor that has the input's shape and type already.
-  using Generator = std::function<void(HostTensorND& tensor, Random& random)>;
+  using Generator = generators::Generator;
 
   explicit KernelChecker(dnn::Operation operation) : operation_(std::move(operation)) {}
   template <class Op>
