@@ -7,10 +7,16 @@ namespace graft {
 
 /// Holds the optimized graph, its packed weights and a cache of plans. Safe from several threads.
 class Executable {
+  struct Key {
+    explicit Key() = default;
+  };
+
  public:
   /// Optimizes a copy of `network`, which is not needed afterwards. Weights are shared.
   static std::shared_ptr<const Executable> make(const Network& network,
                                                 const CompileOptions& options = {});
+  /// For `make` alone.
+  Executable(Key key, Network network, CompileOptions options);
   ~Executable();
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
@@ -33,8 +39,6 @@ class Executable {
   Program& program() const { return *program_; }
 
  private:
-  Executable(Network network, CompileOptions options);
-
   Network network_;
   CompileOptions options_;
   std::unique_ptr<Program> program_;

@@ -13,6 +13,7 @@ namespace graft {
 
 struct Pass {
   /// The orders at which the built-in stages begin. A pass with a smaller order runs earlier.
+  static constexpr int inlining = 50;
   static constexpr int folding = 100;
   static constexpr int simplification = 200;
   static constexpr int fusion = 300;

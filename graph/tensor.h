@@ -52,6 +52,8 @@ class HostTensorND {
   size_t bytes() const { return layout_.bytes(); }
   bool empty() const { return size() == 0; }
 
+  /// The bytes that it can be resized to without new memory.
+  size_t capacity() const { return capacity_; }
   /// False if the memory is borrowed, or shared with another tensor.
   bool owns_memory_alone() const;
 

@@ -19,6 +19,7 @@ class PackedWeight {
 
   const std::byte* data() const { return data_.get(); }
   size_t bytes() const { return bytes_; }
+  bool is_filled() const { return filled_; }
   /// Packs `source`, unless that has been done. Safe from several threads.
   void fill(const dnn::Packing& packing, const void* source);
 
@@ -26,7 +27,7 @@ class PackedWeight {
   std::shared_ptr<std::byte> data_;
   size_t bytes_;
   std::mutex mutex_;
-  bool filled_ = false;
+  std::atomic<bool> filled_ = false;
 };
 
 /// Shared by every graph and function that holds the node. Its type and shape never change.

@@ -1,0 +1,157 @@
+#include "graft/graph/machine.h"
+
+#include <cstring>
+
+#include "graft/dnn/thread_pool.h"
+#include "graft/graph/evaluate.h"
+#include "graft/graph/memory.h"
+
+namespace graft {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Weights differ widely in size, so each thread takes the next one as it becomes free.
+template <class List, class Function>
+void for_each_in_parallel(const List& list, int threads, const Function& function) {
+  std::atomic<size_t> next = 0;
+  dnn::parallel(static_cast<int>(std::min<size_t>(threads, list.size())), [&](int /*piece*/) {
+    for (size_t i = next++; i < list.size(); i = next++) function(list[list.size() - 1 - i]);
+  });
+}
+
+void pack_constants(const Segment& segment, int threads) {
+  if (segment.are_constants_packed.load(std::memory_order_acquire)) return;
+  std::vector<const Segment::ConstantPacking*> unfilled;
+  for (const auto& entry : segment.constant_packings) {
+    if (!entry.packed->is_filled()) unfilled.push_back(&entry);
+  }
+  for_each_in_parallel(unfilled, threads, [](const Segment::ConstantPacking* entry) {
+    try {
+      entry->packed->fill(entry->packing, entry->weight->value().raw_ptr());
+    } catch (...) {
+      rethrow_naming(*entry->node);
+    }
+  });
+  segment.are_constants_packed.store(true, std::memory_order_release);
+}
+
+}  // namespace
+
+Machine::Machine(const Schedule& schedule) : schedule_(&schedule), slots_(schedule.nr_slots) {}
+
+void* Machine::address(Place place) const {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the absolute slot has no pointer to start from.
+  return reinterpret_cast<void*>(slots_[place.slot] + place.offset);
+}
+
+void Machine::begin_run() {
+  for (const SymbolVar parameter : schedule_->parameters) {
+    Weight& weight = *parameter.owner().op().source()->weight;
+    GRAFT_CHECK(!weight.is_shared_with_user() || weight.value().layout() == weight.layout(),
+                "expected the parameter ", quote(parameter.name()), " to stay ", weight.layout(),
+                ", got ", weight.value().layout());
+    set_slot((*schedule_)[parameter].slot, weight.value().raw_ptr());
+    if ((*schedule_)[parameter].is_updated) weight.mark_changed();
+  }
+}
+
+Machine::Block& Machine::block(Slot slot, size_t bytes) {
+  if (slot >= blocks_.size()) blocks_.resize(slot + 1);
+  if (slot >= slots_.size()) slots_.resize(slot + 1);
+  Block& block = blocks_[slot];
+  if (block.bytes != bytes) {
+    block = {allocate(bytes), bytes};
+    std::memset(block.memory.get(), 0, bytes);
+    set_slot(slot, block.memory.get());
+  }
+  return block;
+}
+
+void Machine::reserve_arena(size_t bytes, bool keep) {
+  if (bytes <= arena_bytes_) return;
+  // Shapes that creep upward should not pay for fresh pages every time. Untouched ones are free.
+  if (arena_bytes_ > 0) bytes += bytes / 4;
+  if (!keep) free_arena();
+  std::shared_ptr<std::byte> larger = allocate(bytes);
+  if (arena_bytes_ > 0) std::memcpy(larger.get(), arena_.get(), arena_bytes_);
+  arena_ = std::move(larger);
+  arena_bytes_ = bytes;
+  set_slot(arena_slot, arena_.get());
+}
+
+void Machine::free_arena() {
+  arena_.reset();
+  arena_bytes_ = 0;
+}
+
+void Machine::pack_parameters(const Segment& segment, int threads) {
+  stale_.clear();
+  for (const Segment::ParameterPacking& entry : segment.parameter_packings) {
+    const uint64_t version = entry.weight->version();
+    if (std::exchange(block(entry.slot, entry.packing.bytes).version, version) != version) {
+      stale_.push_back(&entry);
+    }
+  }
+  try {
+    for_each_in_parallel(stale_, threads, [&](const Segment::ParameterPacking* entry) {
+      entry->packing.pack(entry->weight->value().raw_ptr(), address({entry->slot}));
+    });
+  } catch (...) {
+    for (const Segment::ParameterPacking* entry : stale_) blocks_[entry->slot].version = 0;
+    throw;
+  }
+}
+
+void Machine::report(const Segment& segment, size_t step, Clock::time_point start,
+                     const Observer& observer) {
+  const Clock::duration duration = Clock::now() - start;
+  const Segment::StepInfo& info = segment.infos[step];
+  if (info.node == nullptr) return;
+  std::vector<TensorView> outputs;
+  for (const TensorLayout& layout : info.outputs) {
+    outputs.push_back({pointers_[segment.steps[step].nr_inputs + outputs.size()], layout});
+  }
+  observer({*info.node, info.algorithm, info.flops, info.bytes, start, duration, outputs});
+}
+
+void Machine::run(const Segment& segment, bool is_first, int threads, const Observer& observer) {
+  const dnn::KernelFloatMode float_mode;
+  pack_constants(segment, threads);
+  pack_parameters(segment, threads);
+  reserve_arena(segment.arena_bytes, !is_first);
+  for (const auto& [slot, bytes] : segment.states) block(slot, bytes);
+  if (pointers_.size() < segment.most_places) pointers_.resize(segment.most_places);
+
+  const bool is_observed = observer != nullptr;
+  void** pointers = pointers_.data();
+  const Place* place = segment.places.data();
+  for (const Segment::Step& step : segment.steps) {
+    const size_t count = step.nr_inputs + step.nr_outputs;
+    for (size_t i = 0; i < count + 2; ++i) pointers[i] = address(*place++);
+    const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
+    try {
+      step.run({pointers, pointers + step.nr_inputs, static_cast<std::byte*>(pointers[count]),
+                static_cast<std::byte*>(pointers[count + 1])});
+    } catch (...) {
+      rethrow_naming(*segment.infos[&step - segment.steps.data()].node);
+    }
+    if (is_observed) report(segment, &step - segment.steps.data(), start, observer);
+  }
+}
+
+void Machine::copy_state_from(const Machine& other) {
+  for (Slot slot = 0; slot < std::min<size_t>(other.blocks_.size(), schedule_->nr_slots); ++slot) {
+    const Block& state = other.blocks_[slot];
+    if (state.bytes == 0) continue;
+    std::memcpy(block(slot, state.bytes).memory.get(), state.memory.get(), state.bytes);
+  }
+}
+
+void Machine::clear_state() {
+  for (Slot slot = 0; slot < std::min<size_t>(blocks_.size(), schedule_->nr_slots); ++slot) {
+    if (blocks_[slot].bytes > 0) std::memset(blocks_[slot].memory.get(), 0, blocks_[slot].bytes);
+  }
+}
+
+}  // namespace graft
