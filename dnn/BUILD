@@ -128,7 +128,10 @@ graft_library(
         "convolution_depthwise.cc",
         "convolution_filter_gradient.cc",
         "convolution_gemm.cc",
+        "convolution_phases.cc",
         "convolution_planar.cc",
+        "convolution_row_winograd.cc",
+        "convolution_tiles.cc",
         "convolution_windows.cc",
         "convolution_winograd.cc",
     ],
@@ -136,17 +139,22 @@ graft_library(
         "convolution_depthwise.h",
         "convolution_filter_gradient.h",
         "convolution_gemm.h",
+        "convolution_phases.h",
         "convolution_planar.h",
+        "convolution_row_winograd.h",
+        "convolution_tiles.h",
         "convolution_windows.h",
         "convolution_winograd.h",
     ],
     implementation_deps = [
         "//dnn/simd:depthwise",
-        "//dnn/simd:winograd",
+        "//dnn/simd:row_winograd",
+        "//dnn/simd:transpose_floats",
     ],
     deps = [
         ":convolution_geometry",
         ":gemm",
+        "//dnn/simd:winograd",
     ],
 )
 
@@ -224,6 +232,7 @@ graft_library(
         ":core",
         "//dnn/simd:epilogue",
         "//dnn/simd:gemm",
+        "//dnn/simd:matrix_vector",
     ],
 )
 
@@ -251,8 +260,14 @@ graft_library(
 
 graft_library(
     name = "matrix_mul_gemm",
-    srcs = ["matrix_mul_gemm.cc"],
-    hdrs = ["matrix_mul_gemm.h"],
+    srcs = [
+        "matrix_mul_few_rows.cc",
+        "matrix_mul_gemm.cc",
+    ],
+    hdrs = [
+        "matrix_mul_few_rows.h",
+        "matrix_mul_gemm.h",
+    ],
     deps = [
         ":gemm",
         ":matrix_mul_geometry",

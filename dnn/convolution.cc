@@ -3,7 +3,9 @@
 #include "graft/dnn/convolution_depthwise.h"
 #include "graft/dnn/convolution_filter_gradient.h"
 #include "graft/dnn/convolution_gemm.h"
+#include "graft/dnn/convolution_phases.h"
 #include "graft/dnn/convolution_reference.h"
+#include "graft/dnn/convolution_row_winograd.h"
 #include "graft/dnn/convolution_winograd.h"
 #include "graft/dnn/onednn/convolution.h"
 
@@ -21,30 +23,45 @@ Priority onednn_priority(const Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
 }
 
-// One of our own algorithms, for the problems that `describe` can state as a planar convolution.
-template <class Param, auto describe, auto priority, auto bind, auto... options>
-constexpr Algorithm<Param> planar(std::string_view name) {
-  return {name,
-          [](const Param& param, const Problem& problem) {
-            const std::optional<PlanarConvolution> conv = describe(param, problem);
-            return conv ? priority(*conv, options...) : Priority::NotApplicable;
-          },
-          [](const Param& param, const Problem& problem) {
-            return bind(*describe(param, problem), options...);
-          }};
-}
+constexpr const PlanarAlgorithm* convolutions[] = {&gemm_convolution, &depthwise_convolution,
+                                                   &winograd2_convolution, &winograd4_convolution,
+                                                   &row_winograd_convolution};
+constexpr const PlanarAlgorithm* filter_gradients[] = {
+    &gemm_filter_gradient, &depthwise_filter_gradient, &winograd_filter_gradient};
+
+// Our own algorithms, for the problems that `describe` can state as a planar convolution.
+template <class Param, auto describe, const auto& rivals>
+struct Planar {
+  template <const PlanarAlgorithm& own>
+  static constexpr Algorithm<Param> algorithm(std::string_view name) {
+    return {name,
+            [](const Param& param, const Problem& problem) {
+              const std::optional<PlanarConvolution> conv = describe(param, problem);
+              if (!conv || own.time(*conv) == PlanarAlgorithm::never)
+                return Priority::NotApplicable;
+              return fastest(rivals, *conv) == &own ? Priority::High : Priority::Low;
+            },
+            [](const Param& param, const Problem& problem) {
+              return own.bind(describe(param, problem).value());
+            }};
+  }
+};
 
 // The same algorithms serve the convolution and its data gradient.
-template <class Param, auto describe>
+template <class Param, auto describe, class... Others>
 constexpr auto forward_algorithms(Kernel (*reference)(const Param&, const Problem&),
-                                  Kernel (*onednn)(const Param&, const Problem&)) {
+                                  Kernel (*onednn)(const Param&, const Problem&),
+                                  Others... others) {
+  using Own = Planar<Param, describe, convolutions>;
   return std::to_array<Algorithm<Param>>({
       {"reference", reference_priority, reference},
       {"onednn", onednn_priority, onednn},
-      planar<Param, describe, gemm_convolution_priority, bind_gemm_convolution>("gemm"),
-      planar<Param, describe, depthwise_priority, bind_depthwise>("depthwise"),
-      planar<Param, describe, winograd_priority, bind_winograd, 2>("winograd2"),
-      planar<Param, describe, winograd_priority, bind_winograd, 4>("winograd4"),
+      Own::template algorithm<gemm_convolution>("gemm"),
+      Own::template algorithm<depthwise_convolution>("depthwise"),
+      Own::template algorithm<winograd2_convolution>("winograd2"),
+      Own::template algorithm<winograd4_convolution>("winograd4"),
+      Own::template algorithm<row_winograd_convolution>("row_winograd"),
+      others...,
   });
 }
 
@@ -57,17 +74,26 @@ std::span<const Algorithm<ConvBias::Param>> ConvBias::algorithms() {
 }
 
 std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardData::algorithms() {
-  static constexpr auto list = forward_algorithms<Param, PlanarConvolution::of_backward_data>(
-      bind_reference_backward_data, onednn::bind_backward_data);
+  static constexpr Algorithm<Param> phases{"phases",
+                                           [](const Param& param, const Problem& problem) {
+                                             return phases_priority(param, problem, convolutions);
+                                           },
+                                           [](const Param& param, const Problem& problem) {
+                                             return bind_phases(param, problem, convolutions);
+                                           }};
+  static constexpr auto list = forward_algorithms<Param, single_phase>(
+      bind_reference_backward_data, onednn::bind_backward_data, phases);
   return list;
 }
 
 std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardFilter::algorithms() {
+  using Own = Planar<Param, PlanarConvolution::of_backward_filter, filter_gradients>;
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference_backward_filter},
       {"onednn", onednn_priority, onednn::bind_backward_filter},
-      planar<Param, PlanarConvolution::of_backward_filter, gemm_filter_gradient_priority,
-             bind_gemm_filter_gradient>("gemm"),
+      Own::algorithm<gemm_filter_gradient>("gemm"),
+      Own::algorithm<depthwise_filter_gradient>("depthwise"),
+      Own::algorithm<winograd_filter_gradient>("winograd4"),
   };
   return list;
 }

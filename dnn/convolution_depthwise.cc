@@ -11,9 +11,7 @@ namespace {
 // The kernel's tiles are wide, so a single axis is better taken as the width.
 PlanarConvolution widest(PlanarConvolution conv) {
   const ConvAxis& width = conv.g.width();
-  if (width.input == 1 && width.output == 1 && width.kernel == 1) {
-    std::swap(conv.g.axes[1], conv.g.axes[2]);
-  }
+  if (width.input == 1 && width.output == 1 && width.kernel == 1) conv.swap_axes();
   return conv;
 }
 
@@ -59,14 +57,10 @@ class Depthwise {
     const auto pack = [conv = conv_, lanes](const void* filter, float* packed, int64_t vector) {
       const ConvGeometry& g = conv.g;
       const int64_t first = vector * lanes;
-      pack_panel({.data = conv.filter_columns(filter, first, 1).data,
-                  .columns = std::min(lanes, g.groups - first),
-                  .column_stride = conv.filter_group_stride,
-                  .inner = g.height().kernel,
-                  .inner_stride = g.width().kernel * conv.filter_strides.tap,
-                  .outer = g.width().kernel,
-                  .outer_stride = conv.filter_strides.tap},
-                 lanes, packed + first * g.taps());
+      PanelSource source = conv.filter_columns(filter, first, 1);
+      source.columns = {std::min(lanes, g.groups - first), conv.filter.group};
+      std::swap(source.middle, source.outer);
+      pack_panel(source, lanes, packed + first * g.taps());
     };
     const int64_t vectors = divide_up(conv_.g.groups, lanes);
     return conv_.filter_packing(cat("columns of ", conv_.g.height().kernel, "x", lanes),
@@ -99,13 +93,14 @@ class Depthwise {
   std::vector<float> zeros_;
 };
 
-}  // namespace
-
-Priority depthwise_priority(const PlanarConvolution& conv) {
-  const bool applies = conv.g.group_inputs == 1 && conv.g.group_outputs == 1;
-  return applies ? Priority::Highest : Priority::NotApplicable;
+// Where it applies, nothing else comes near it.
+double estimated_time(const PlanarConvolution& conv) {
+  return conv.g.group_inputs == 1 && conv.g.group_outputs == 1 ? 0 : PlanarAlgorithm::never;
 }
 
-Kernel bind_depthwise(const PlanarConvolution& conv) { return Depthwise(conv).kernel(); }
+}  // namespace
+
+const PlanarAlgorithm depthwise_convolution{
+    estimated_time, [](const PlanarConvolution& conv) { return Depthwise(conv).kernel(); }};
 
 }  // namespace graft::dnn

@@ -5,7 +5,6 @@
 
 namespace graft::dnn {
 
-Priority depthwise_priority(const PlanarConvolution& conv);
-Kernel bind_depthwise(const PlanarConvolution& conv);
+extern const PlanarAlgorithm depthwise_convolution;
 
 }  // namespace graft::dnn

@@ -6,17 +6,23 @@
 namespace graft::dnn {
 namespace {
 
+// The contiguous part of a window, whatever the size of the image.
+int64_t joined_run(const ConvGeometry& g) {
+  const ConvAxis& axis = g.width().input == 1 && g.width().kernel == 1 ? g.height() : g.width();
+  return g.group_inputs * (g.groups == 1 && axis.dilation == 1 ? axis.kernel : 1);
+}
+
 class GemmConvolution {
  public:
   explicit GemmConvolution(const PlanarConvolution& conv)
       : conv_(conv),
         epilogue_(conv.epilogue),
         windows_(conv.g),
-        gemm_(conv.g.group_outputs, conv.g.groups),
+        gemm_(conv.g.group_outputs, conv.g.groups, joined_run(conv.g)),
         depth_(conv.g.taps() * conv.g.group_inputs),
         shares_(conv.threads, conv.g.batch * conv.g.output_pixels(), gemm_, depth_,
                 windows_.floats_per_window()),
-        block_(std::min(shares_.most_rows(), block_size())),
+        block_(std::min(shares_.most_rows(), windows_.block_size())),
         share_bytes_(windows_.scratch_bytes(block_)) {}
 
   Kernel kernel() const {
@@ -43,14 +49,6 @@ class GemmConvolution {
   }
 
  private:
-  int64_t block_size() const {
-    // Neighbouring blocks copy the rows between them twice, which should be the smaller part.
-    const ConvAxis& height = conv_.g.height();
-    const int64_t shared_lines = (height.extent() - 1) / height.stride;
-    return std::max(block_rows(windows_.floats_per_window()),
-                    2 * shared_lines * conv_.g.width().output);
-  }
-
   void multiply(const KernelArgs& args, IndexRange pixels, IndexRange panels,
                 std::byte* scratch) const {
     const ConvGeometry& g = conv_.g;
@@ -79,14 +77,18 @@ class GemmConvolution {
   size_t share_bytes_;
 };
 
+double estimated_time(const PlanarConvolution& conv) {
+  const ConvGeometry& g = conv.g;
+  if (!Windows::are_practical(g)) return PlanarAlgorithm::never;
+  const double time = conv.product_time(1, g.batch * g.output_pixels(), g.taps() * g.group_inputs);
+  if (!Gemm::takes_single_columns(g.group_outputs, joined_run(g))) return time;
+  return 2 * time * static_cast<double>(g.group_outputs) /
+         static_cast<double>(simd::gemm_kernel().lanes);
+}
+
 }  // namespace
 
-Priority gemm_convolution_priority(const PlanarConvolution& conv) {
-  return Windows::are_practical(conv.g) ? Priority::Normal : Priority::NotApplicable;
-}
-
-Kernel bind_gemm_convolution(const PlanarConvolution& conv) {
-  return GemmConvolution(conv).kernel();
-}
+const PlanarAlgorithm gemm_convolution{
+    estimated_time, [](const PlanarConvolution& conv) { return GemmConvolution(conv).kernel(); }};
 
 }  // namespace graft::dnn

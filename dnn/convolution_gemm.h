@@ -5,7 +5,6 @@
 
 namespace graft::dnn {
 
-Priority gemm_convolution_priority(const PlanarConvolution& conv);
-Kernel bind_gemm_convolution(const PlanarConvolution& conv);
+extern const PlanarAlgorithm gemm_convolution;
 
 }  // namespace graft::dnn

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 
@@ -10,14 +11,12 @@
 
 namespace graft::dnn {
 
-/// A forward convolution, and where its operands are. A data gradient of stride 1 is one too, with
-/// the filter read backwards.
+/// A forward convolution, and where its operands are.
 struct PlanarConvolution {
   /// Each is empty if the problem is not of this kind.
+  static std::optional<PlanarConvolution> of(const ConvGeometry& geometry, const Problem& problem);
   static std::optional<PlanarConvolution> of_forward(const ConvBias::Param& param,
                                                      const Problem& problem);
-  static std::optional<PlanarConvolution> of_backward_data(const Convolution::Param& param,
-                                                           const Problem& problem);
   static std::optional<PlanarConvolution> of_backward_filter(const Convolution::Param& param,
                                                              const Problem& problem);
 
@@ -29,18 +28,45 @@ struct PlanarConvolution {
   /// Positions among the operation's inputs.
   size_t x_input = 0;
   size_t filter_input = 1;
+  bool filter_lasts = false;
   /// In elements: where the first tap is, and the distances between groups and within one.
-  int64_t filter_origin = 0;
-  int64_t filter_group_stride = 0;
-  FilterStrides filter_strides;
+  struct Filter {
+    int64_t origin = 0;
+    int64_t group;
+    int64_t output;
+    int64_t input;
+    int64_t row;
+    int64_t column;
+  } filter;
+
+  /// Exchanges height and width, one of which must be 1 in the input and in the output.
+  void swap_axes();
 
   /// Some output channels of one group, with a row for each tap and input channel.
-  PanelSource filter_columns(const void* filter, int64_t first_channel, int64_t channels) const;
+  PanelSource filter_columns(const void* data, int64_t first_channel, int64_t channels) const;
 
   /// A request for the filter as `floats` floats in the arrangement named. `pack(filter, packed,
   /// part)` is called for each of `parts`, side by side.
   Packing filter_packing(const std::string& arrangement, int64_t floats, int64_t parts,
                          std::function<void(const void*, float*, int64_t)> pack) const;
+
+  /// The vectors that hold `floats` floats.
+  static double vectors(int64_t floats);
+  /// The time to multiply `planes` matrices of `rows` × `depth` by as many parts of the filter.
+  double product_time(int64_t planes, int64_t rows, int64_t depth) const;
 };
+
+/// A way to compute a planar convolution, or its filter's gradient.
+struct PlanarAlgorithm {
+  /// An estimate for one thread, in vector multiply-adds, or `never` where it does not apply.
+  double (*time)(const PlanarConvolution& conv);
+  Kernel (*bind)(const PlanarConvolution& conv);
+
+  static constexpr double never = std::numeric_limits<double>::infinity();
+};
+
+/// The one with the least time, or null if none applies.
+const PlanarAlgorithm* fastest(std::span<const PlanarAlgorithm* const> algorithms,
+                               const PlanarConvolution& conv);
 
 }  // namespace graft::dnn

@@ -44,6 +44,17 @@ int64_t Windows::floats_per_window() const {
          std::min(width_.stride, width_.kernel);
 }
 
+bool Windows::are_evenly_spaced() const {
+  return width_.output * step() == height_.stride * row_floats_ &&
+         height_.output * height_.stride == image_rows_;
+}
+
+int64_t Windows::block_size() const {
+  // Neighbouring blocks copy the rows between them twice, which should be the smaller part.
+  const int64_t shared_lines = (height_.extent() - 1) / height_.stride;
+  return std::max(block_rows(floats_per_window()), 2 * shared_lines * width_.output);
+}
+
 size_t Windows::scratch_bytes(int64_t count) const {
   // The most output rows, and images, that so many windows can touch.
   const int64_t lines = divide_up(count - 1, width_.output) + 1;

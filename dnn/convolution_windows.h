@@ -26,6 +26,11 @@ class Windows {
   /// About how much more of the input each further window reads.
   int64_t floats_per_window() const;
 
+  /// True if each window lies a step after the one before, from line to line too.
+  bool are_evenly_spaced() const;
+  /// How many windows to take together, so that their input stays in the cache.
+  int64_t block_size() const;
+
   /// The aligned scratch memory that `locate` needs for up to `count` windows.
   size_t scratch_bytes(int64_t count) const;
   /// The given windows of `x`, valid while `scratch` is left alone.

@@ -1,23 +1,12 @@
 #include "graft/dnn/convolution_winograd.h"
 
+#include "graft/dnn/convolution_tiles.h"
 #include "graft/dnn/fused_epilogue.h"
-#include "graft/dnn/gemm.h"
 #include "graft/dnn/processor.h"
-#include "graft/dnn/simd/winograd.h"
 #include "graft/dnn/text.h"
 
 namespace graft::dnn {
 namespace {
-
-constexpr int64_t line_floats = memory_alignment / sizeof(float);
-constexpr int64_t most_planes = 36;
-
-int64_t nr_tiles(const ConvGeometry& g, int m) {
-  return g.batch * divide_up(g.height().output, m) * divide_up(g.width().output, m);
-}
-
-// An odd number of cache lines, so that what lies this far apart falls into different cache sets.
-int64_t odd_lines(int64_t floats) { return (divide_up(floats, line_floats) | 1) * line_floats; }
 
 // A block of tiles goes through the input transform, and then panel by panel through a product for
 // each plane and the output transform, without leaving the cache.
@@ -25,19 +14,18 @@ class Winograd {
  public:
   Winograd(const PlanarConvolution& conv, int m)
       : conv_(conv),
-        m_(m),
-        planes_((m + 2) * (m + 2)),
+        tiles_(conv.g, m),
+        planes_(tiles_.planes()),
         depth_(conv.g.group_inputs),
         epilogue_(conv.epilogue),
-        kernel_(simd::winograd_kernel(m)),
         gemm_(conv.g.group_outputs),
-        shares_(conv.threads, nr_tiles(conv.g, m), gemm_, planes_ * depth_, planes_ * depth_),
+        shares_(conv.threads, WinogradTiles::count(conv.g, m), gemm_, planes_ * depth_,
+                planes_ * depth_),
         input_row_(divide_up(depth_, line_floats) * line_floats),
         block_(block_tiles()),
         input_plane_(odd_lines(block_ * input_row_)),
         product_plane_(odd_lines(block_ * gemm_.widest_panel())),
-        row_offsets_(strided_offsets(block_, input_row_)),
-        zeros_(depth_) {}
+        row_offsets_(strided_offsets(block_, input_row_)) {}
 
   Kernel kernel() const {
     return {.run = *this,
@@ -57,12 +45,16 @@ class Winograd {
       float* inputs = reinterpret_cast<float*>(args.workspace) + piece * share_floats();
       float* products = inputs + planes_ * input_plane_;
       tiles.for_each_block(block_, [&](IndexRange block) {
-        transform_inputs(args.input<float>(conv_.x_input), block, inputs);
+        tiles_.transform_inputs(args.input<float>(conv_.x_input), block, inputs, input_row_,
+                                input_plane_);
+        const simd::RowSet rows{inputs, std::span(row_offsets_).first(block.size()), one_run,
+                                depth_};
         for (int64_t i = panels.begin; i < panels.end; ++i) {
-          multiply(inputs, block.size(), args.input<float>(conv_.filter_input), i,
-                   i + 1 < panels.end ? i + 1 : panels.begin, products);
+          gemm_.multiply_planes({planes_, input_plane_, product_plane_}, rows,
+                                args.input<float>(conv_.filter_input), i, panels, products);
           transform_outputs(products, block, gemm_.panels()[i], args);
         }
+        complete(block, gemm_.columns(panels), args);
       });
     });
   }
@@ -88,89 +80,42 @@ class Winograd {
     const PanelSource all = conv_.filter_columns(filter, panel.first_column, panel.columns);
     IndexRange{0, depth_}.for_each_block(capacity / panel.width, [&](IndexRange inputs) {
       PanelSource some = all;
-      some.data += inputs.begin * all.inner_stride;
-      some.inner = inputs.size();
+      some.data += inputs.begin * all.inner.stride;
+      some.inner.count = inputs.size();
       pack_panel(some, panel.width, taps);
-      kernel_.transform_filter(
+      tiles_.transforms().transform_filter(
           taps, inputs.size() * panel.width,
           packed + panel.position * planes_ * depth_ + inputs.begin * panel.width,
           depth_ * panel.width);
     });
   }
 
-  // Calls `function(index in the block, image, top row, left column)`, in the output's coordinates.
-  template <class Function>
-  void for_each_tile(IndexRange tiles, const Function& function) const {
-    const int64_t across = divide_up(conv_.g.width().output, m_);
-    const int64_t down = divide_up(conv_.g.height().output, m_);
-    int64_t image = tiles.begin / across / down;
-    int64_t row = tiles.begin / across % down;
-    int64_t column = tiles.begin % across;
-    for (int64_t i = 0; i < tiles.size(); ++i) {
-      function(i, image, row * m_, column * m_);
-      if (++column == across) column = 0, ++row;
-      if (row == down) row = 0, ++image;
-    }
-  }
-
-  void transform_inputs(const float* x, IndexRange tiles, float* planes) const {
-    const ConvAxis& height = conv_.g.height();
-    const ConvAxis& width = conv_.g.width();
-    for_each_tile(tiles, [&](int64_t index, int64_t image, int64_t top, int64_t left) {
-      const float* pixels[most_planes];
-      const float** pixel = pixels;
-      for (int64_t i = 0; i < m_ + 2; ++i) {
-        const int64_t row = top + i - height.pad_begin;
-        const int64_t start = (image * height.input + row) * width.input;
-        const int64_t end = height.contains(row) ? width.input : 0;
-        for (int64_t j = 0; j < m_ + 2; ++j) {
-          const int64_t column = left + j - width.pad_begin;
-          *pixel++ = column >= 0 && column < end ? x + (start + column) * depth_ : zeros_.data();
-        }
-      }
-      kernel_.transform_input(pixels, depth_, planes + index * input_row_, input_plane_);
+  void transform_outputs(const float* planes, IndexRange block, const Panel& panel,
+                         const KernelArgs& args) const {
+    const simd::Destination output = epilogue_.destination(args, conv_.g.group_outputs);
+    tiles_.for_each_output(block, [&](int64_t index, const WinogradTiles::Extent& tile) {
+      tiles_.transforms().transform_output(planes + index * panel.width, product_plane_,
+                                           panel.columns, output.at(tile.pixel, panel.first_column),
+                                           conv_.g.width().output, tile.rows, tile.columns);
     });
   }
 
-  void multiply(const float* inputs, int64_t tiles, const float* filter, int64_t index,
-                int64_t next_index, float* products) const {
-    static constexpr int64_t one_run[] = {0};
-    const Panel& panel = gemm_.panels()[index];
-    const std::span packed = gemm_.packed_panel(filter, index, planes_ * depth_);
-    const std::span next = gemm_.packed_panel(filter, next_index, planes_ * depth_);
-    const int64_t size = depth_ * panel.width;
-    for (int64_t plane = 0; plane < planes_; ++plane) {
-      gemm_.multiply(
-          {inputs + plane * input_plane_, std::span(row_offsets_).first(tiles), one_run, depth_},
-          panel, packed.data() + plane * size, {products + plane * product_plane_, panel.width},
-          plane + 1 < planes_ ? packed.subspan((plane + 1) * size, size) : next);
-    }
-  }
-
-  void transform_outputs(const float* planes, IndexRange tiles, const Panel& panel,
-                         const KernelArgs& args) const {
-    const int64_t height = conv_.g.height().output;
-    const int64_t width = conv_.g.width().output;
+  void complete(IndexRange block, IndexRange channels, const KernelArgs& args) const {
+    if (epilogue_.is_complete()) return;
     const simd::Destination output = epilogue_.destination(args, conv_.g.group_outputs);
-    for_each_tile(tiles, [&](int64_t index, int64_t image, int64_t top, int64_t left) {
-      const simd::Destination tile =
-          output.at((image * height + top) * width + left, panel.first_column);
-      const int64_t rows = std::min<int64_t>(m_, height - top);
-      const int64_t columns = std::min<int64_t>(m_, width - left);
-      kernel_.transform_output(planes + index * panel.width, product_plane_, panel.columns, tile,
-                               width, rows, columns);
-      for (int64_t i = 0; i < rows; ++i) {
-        epilogue_.complete(tile.at(i * width, 0), columns, panel.columns);
+    tiles_.for_each_output(block, [&](int64_t /*index*/, const WinogradTiles::Extent& tile) {
+      for (int64_t i = 0; i < tile.rows; ++i) {
+        epilogue_.complete(output.at(tile.pixel + i * conv_.g.width().output, channels.begin),
+                           tile.columns, channels.size());
       }
     });
   }
 
   PlanarConvolution conv_;
-  int m_;
+  WinogradTiles tiles_;
   int64_t planes_;
   int64_t depth_;
   FusedEpilogue epilogue_;
-  simd::WinogradKernel kernel_;
   Gemm gemm_;
   GemmShares shares_;
   // In floats: a tile's row in a plane of inputs, and the planes of a block.
@@ -179,36 +124,29 @@ class Winograd {
   int64_t input_plane_;
   int64_t product_plane_;
   std::vector<int64_t> row_offsets_;
-  std::vector<float> zeros_;
 };
 
-// The time for one thread, in vector multiply-adds. An m of 1 stands for the direct method.
-double estimated_time(const ConvGeometry& g, int m) {
-  const int64_t lanes = simd::gemm_kernel().lanes;
-  const auto inputs = static_cast<double>(divide_up(g.group_inputs, lanes));
-  const auto outputs = static_cast<double>(divide_up(g.group_outputs, lanes));
-  const auto tiles = static_cast<double>(nr_tiles(g, m));
-  const double planes = (m + 2) * (m + 2);
-  const double filter = planes * static_cast<double>(g.group_inputs) * outputs;
-  // The filter comes from memory while the products run, at about four bytes a cycle.
-  const double products = filter * std::max(tiles, 2.0 * static_cast<double>(lanes));
-  constexpr double transform = 16;
-  return products + (m == 1 ? 0 : transform * tiles * planes * (inputs + outputs));
+template <int M>
+double estimated_time(const PlanarConvolution& conv) {
+  const ConvGeometry& g = conv.g;
+  if (!WinogradTiles::suit(g)) return PlanarAlgorithm::never;
+  constexpr int planes = (M + 2) * (M + 2);
+  constexpr double transform = 12;  // For each vector of each plane.
+  const int64_t tiles = WinogradTiles::count(g, M);
+  const double channels =
+      PlanarConvolution::vectors(g.group_inputs) + PlanarConvolution::vectors(g.group_outputs);
+  return conv.product_time(planes, tiles, g.group_inputs) +
+         transform * planes * static_cast<double>(tiles) * channels;
+}
+
+template <int M>
+Kernel bind_winograd(const PlanarConvolution& conv) {
+  return Winograd(conv, M).kernel();
 }
 
 }  // namespace
 
-Priority winograd_priority(const PlanarConvolution& conv, int m) {
-  const auto suits = [](const ConvAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  if (conv.g.groups != 1 || !suits(conv.g.height()) || !suits(conv.g.width())) {
-    return Priority::NotApplicable;
-  }
-  const double others = std::min(estimated_time(conv.g, 1), estimated_time(conv.g, 6 - m));
-  return estimated_time(conv.g, m) <= others ? Priority::High : Priority::Low;
-}
-
-Kernel bind_winograd(const PlanarConvolution& conv, int m) { return Winograd(conv, m).kernel(); }
+const PlanarAlgorithm winograd2_convolution{estimated_time<2>, bind_winograd<2>};
+const PlanarAlgorithm winograd4_convolution{estimated_time<4>, bind_winograd<4>};
 
 }  // namespace graft::dnn

@@ -8,7 +8,7 @@
 
 namespace graft::dnn {
 
-Priority winograd_priority(const PlanarConvolution& conv, int m);
-Kernel bind_winograd(const PlanarConvolution& conv, int m);
+extern const PlanarAlgorithm winograd2_convolution;
+extern const PlanarAlgorithm winograd4_convolution;
 
 }  // namespace graft::dnn

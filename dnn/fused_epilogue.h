@@ -26,11 +26,19 @@ class FusedEpilogue {
     return result;
   }
 
+  /// True if a `Destination` says it all.
+  bool is_complete() const {
+    const Activation kind = epilogue_.activation;
+    return kind == Activation::Identity || kind == Activation::Relu || kind == Activation::Clip;
+  }
+
   /// Completes the first `rows` and `columns` of `results`, which a kernel has stored.
   void complete(const simd::Destination& results, int64_t rows, int64_t columns) const {
-    const Activation kind = epilogue_.activation;
-    if (kind == Activation::Identity || kind == Activation::Relu || kind == Activation::Clip)
-      return;
+    if (!is_complete()) activate(results, rows, columns);
+  }
+
+  /// Applies the activation, whichever it is.
+  void activate(const simd::Destination& results, int64_t rows, int64_t columns) const {
     if (columns == results.stride) {
       pass_(epilogue_, nullptr, results.data, rows * columns, 1, 0);
     } else {

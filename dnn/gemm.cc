@@ -12,13 +12,22 @@ int64_t l2_floats() { return static_cast<int64_t>(cache_sizes().l2 / sizeof(floa
 
 }  // namespace
 
-Gemm::Gemm(int64_t columns, int64_t groups) : columns_(columns) {
+bool Gemm::takes_single_columns(int64_t columns, int64_t run_length) {
+  // In a panel, a run takes a multiply-add for each element. By itself, a column takes a slower one
+  // for each vector, and then adds up the lanes.
+  const int64_t lanes = simd::gemm_kernel().lanes;
+  return columns * (3 * divide_up(run_length, lanes) / 2 + 12) < run_length;
+}
+
+Gemm::Gemm(int64_t columns, int64_t groups, int64_t run_length) : columns_(columns) {
+  const bool is_single = takes_single_columns(columns, run_length);
+  const int64_t lanes = is_single ? 1 : kernel_.lanes;
   int64_t position = 0;
   for (int64_t group = 0; group < groups; ++group) {
-    const IndexRange vectors{0, divide_up(columns, kernel_.lanes)};
-    vectors.for_each_block(kernel_.panel_vectors, [&](IndexRange block) {
-      const int64_t first = block.begin * kernel_.lanes;
-      const int64_t width = block.size() * kernel_.lanes;
+    const IndexRange vectors{0, divide_up(columns, lanes)};
+    vectors.for_each_block(is_single ? 1 : kernel_.panel_vectors, [&](IndexRange block) {
+      const int64_t first = block.begin * lanes;
+      const int64_t width = block.size() * lanes;
       panels_.push_back(
           {group * columns + first, std::min(width, columns - first), width, position});
       position += width;
@@ -30,12 +39,16 @@ Gemm::Gemm(int64_t columns, int64_t groups) : columns_(columns) {
 }
 
 std::string Gemm::to_string() const {
-  return cat(panels_.size(), " panels of ", kernel_.panel_vectors, "x", kernel_.lanes, " for ",
+  return cat(panels_.size(), " panels of up to ", widest_panel_, " by ", kernel_.lanes, " for ",
              columns_, " columns");
 }
 
 void Gemm::multiply(const simd::RowSet& a, const Panel& panel, const float* packed,
                     const simd::Destination& c, std::span<const float> upcoming) const {
+  if (panel.width == 1) {
+    column_kernel_.dot_rows(a, packed, c);
+    return;
+  }
   const int64_t runs = std::ssize(a.runs);
   const auto limit = [&](std::span<const float> floats, int64_t depth) {
     return floats.first(std::min<size_t>(floats.size(), depth * panel.width));
@@ -66,6 +79,23 @@ void Gemm::multiply(const simd::RowSet& a, const Panel& panel, const float* pack
       partial.addend = c.data;
     });
   });
+}
+
+void Gemm::multiply_planes(const Planes& planes, simd::RowSet a, const float* packed, int64_t index,
+                           IndexRange panels, float* c) const {
+  const Panel panel = panels_[index].padded();
+  const int64_t depth = std::ssize(a.runs) * a.run_length;
+  const std::span own = packed_panel(packed, index, planes.count * depth);
+  const std::span next =
+      packed_panel(packed, index + 1 < panels.end ? index + 1 : panels.begin, planes.count * depth);
+  const size_t size = depth * panel.width;
+  const float* const first = a.data;
+  for (int64_t plane = 0; plane < planes.count; ++plane) {
+    a.data = first + plane * planes.a_stride;
+    multiply(a, panel, own.data() + plane * size, {c + plane * planes.c_stride, panel.width},
+             plane + 1 < planes.count ? own.subspan((plane + 1) * size, size)
+                                      : next.first(next.size() / planes.count));
+  }
 }
 
 int64_t block_rows(int64_t row_floats) {

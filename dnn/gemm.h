@@ -7,11 +7,24 @@
 #include <vector>
 
 #include "graft/dnn/simd/gemm.h"
+#include "graft/dnn/simd/matrix_vector.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// The floats in a cache line.
+inline constexpr int64_t line_floats = 16;
+
+/// At least `floats`, in an odd number of cache lines, so that what lies this far apart falls into
+/// different cache sets.
+constexpr int64_t odd_lines(int64_t floats) {
+  return (divide_up(floats, line_floats) | 1) * line_floats;
+}
+
+/// The `runs` of a `RowSet` whose rows are in one piece.
+inline constexpr int64_t one_run[] = {0};
 
 /// The indices [begin, end).
 struct IndexRange {
@@ -35,21 +48,33 @@ struct IndexRange {
 struct Panel {
   int64_t first_column;
   int64_t columns;
-  /// `columns`, rounded up to whole vectors.
+  /// `columns`, rounded up to whole vectors, or 1 for a column by itself.
   int64_t width;
   /// The sum of the widths of the panels before it.
   int64_t position;
+
+  /// With the padding as columns, for a destination that has room: whole vectors store faster.
+  Panel padded() const { return {first_column, width, width, position}; }
 };
 
 /// Multiplies by a matrix of a given width, or by `groups` of them side by side.
 class Gemm {
  public:
-  explicit Gemm(int64_t columns, int64_t groups = 1);
+  /// A caller whose left operands all have contiguous runs of `run_length` may say so.
+  explicit Gemm(int64_t columns, int64_t groups = 1, int64_t run_length = 0);
+
+  /// True if so few columns are better taken one by one, with the vectors along the runs.
+  static bool takes_single_columns(int64_t columns, int64_t run_length);
 
   const std::vector<Panel>& panels() const { return panels_; }
   /// The sum of the panels' widths.
   int64_t packed_width() const { return panels_.back().position + panels_.back().width; }
   int64_t widest_panel() const { return widest_panel_; }
+  /// The columns of some neighbouring panels.
+  IndexRange columns(IndexRange panels) const {
+    const Panel& last = panels_[panels.end - 1];
+    return {panels_[panels.begin].first_column, last.first_column + last.columns};
+  }
   /// Names the division into panels, for `Packing::format`.
   std::string to_string() const;
 
@@ -57,6 +82,18 @@ class Gemm {
   /// `c`. `upcoming` is what the caller will multiply by next.
   void multiply(const simd::RowSet& a, const Panel& panel, const float* packed,
                 const simd::Destination& c, std::span<const float> upcoming = {}) const;
+
+  /// Several products of one size, and the distances between their operands and their results.
+  struct Planes {
+    int64_t count;
+    int64_t a_stride;
+    int64_t c_stride;
+  };
+
+  /// Multiplies each plane of `a` by its part of panel `index`, into rows as wide as the panel. The
+  /// caller goes round and round through `panels`.
+  void multiply_planes(const Planes& planes, simd::RowSet a, const float* packed, int64_t index,
+                       IndexRange panels, float* c) const;
 
   /// Where panel `index` lies among all the packed panels, each with `depth` rows.
   std::span<const float> packed_panel(const float* packed, int64_t index, int64_t depth) const {
@@ -66,6 +103,7 @@ class Gemm {
 
  private:
   simd::GemmKernel kernel_ = simd::gemm_kernel();
+  simd::MatrixVectorKernel column_kernel_ = simd::matrix_vector_kernel();
   int64_t columns_;
   std::vector<Panel> panels_;
   int64_t widest_panel_ = 0;

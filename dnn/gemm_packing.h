@@ -5,16 +5,22 @@
 
 namespace graft::dnn {
 
-/// A matrix whose rows are counted by two indices, as a filter's are by tap and input channel.
-/// Strides are in elements, and may be negative.
+/// An index of a tensor. The stride is in elements, and may be negative.
+struct Steps {
+  int64_t count = 1;
+  int64_t stride = 0;
+};
+
+/// A matrix whose rows are counted by up to three indices, fastest first, as a filter's are by
+/// input channel, tap column and tap row.
 struct PanelSource {
   const float* data;
-  int64_t columns;
-  int64_t column_stride;
-  int64_t inner;
-  int64_t inner_stride;
-  int64_t outer = 1;
-  int64_t outer_stride = 0;
+  Steps columns;
+  Steps inner;
+  Steps middle;
+  Steps outer;
+
+  int64_t rows() const { return inner.count * middle.count * outer.count; }
 };
 
 /// Writes the rows of `source` one after the other, each padded with zeros to `width`.

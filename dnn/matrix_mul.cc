@@ -1,6 +1,7 @@
 #include "graft/dnn/matrix_mul.h"
 
 #include "graft/dnn/element.h"
+#include "graft/dnn/matrix_mul_few_rows.h"
 #include "graft/dnn/matrix_mul_gemm.h"
 #include "graft/dnn/matrix_mul_geometry.h"
 #include "graft/dnn/onednn/matrix_mul.h"
@@ -57,6 +58,7 @@ std::span<const Algorithm<Param>> MatrixMul::algorithms() {
       {"reference", reference_priority, bind_reference},
       {"onednn", onednn_priority, onednn::bind_matrix_mul},
       {"gemm", gemm_priority, bind_gemm_matrix_mul},
+      {"few_rows", few_rows_priority, bind_few_rows},
   };
   return list;
 }

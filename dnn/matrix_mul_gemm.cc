@@ -16,8 +16,9 @@ class GemmProduct {
  public:
   GemmProduct(const MatrixMul::Param& param, const Problem& problem)
       : g_(param, problem),
+        threads_(problem.threads),
         epilogue_(param.epilogue),
-        gemm_(g_.n),
+        gemm_(g_.n, 1, g_.a.column == 1 ? g_.k : 0),
         shares_(problem.threads, g_.batch() * g_.m, gemm_, g_.k, g_.k),
         is_prepacked_(problem.is_lasting(1) && g_.batch() == 1),
         block_(std::min(block_rows(g_.k), g_.m)),
@@ -49,16 +50,21 @@ class GemmProduct {
 
  private:
   void pack(const float* b, const Panel& panel, float* packed) const {
-    pack_panel({b + panel.first_column * g_.b.column, panel.columns, g_.b.column, g_.k, g_.b.row},
-               panel.width, packed);
+    pack_panel(
+        {b + panel.first_column * g_.b.column, {panel.columns, g_.b.column}, {g_.k, g_.b.row}},
+        panel.width, packed);
   }
 
   Packing packing() const {
-    const auto pack_all = [self = *this](const void* b, void* packed) {
-      for (const Panel& panel : self.gemm_.panels()) {
-        self.pack(static_cast<const float*>(b), panel,
-                  static_cast<float*>(packed) + panel.position * self.g_.k);
-      }
+    const auto pack_all = [self = *this, threads = threads_for(threads_, g_.k * g_.n)](
+                              const void* b, void* packed) {
+      const std::vector<Panel>& panels = self.gemm_.panels();
+      parallel_ranges(threads, std::ssize(panels), [&](int64_t begin, int64_t end, int /*piece*/) {
+        for (int64_t i = begin; i < end; ++i) {
+          self.pack(static_cast<const float*>(b), panels[i],
+                    static_cast<float*>(packed) + panels[i].position * self.g_.k);
+        }
+      });
     };
     return {.input = 1,
             .format = cat("matrix ", g_.k, " by ", g_.b.row, ",", g_.b.column, " in ", gemm_),
@@ -68,13 +74,12 @@ class GemmProduct {
 
   void multiply(const KernelArgs& args, int64_t product, IndexRange rows, IndexRange panels,
                 std::byte* scratch) const {
-    static constexpr int64_t one_run[] = {0};
     simd::RowSet a{args.input<float>(0) + offset_of(g_.a_batch, product) +
                        (rows.begin - product * g_.m) * g_.a.row,
                    std::span(row_offsets_).first(rows.size()), one_run, g_.k, g_.a.column};
     if (gathers_a_) {
       auto* gathered = reinterpret_cast<float*>(scratch + panel_bytes_);
-      pack_panel({a.data, g_.k, g_.a.column, rows.size(), g_.a.row}, g_.k, gathered);
+      pack_panel({a.data, {g_.k, g_.a.column}, {rows.size(), g_.a.row}}, g_.k, gathered);
       a.data = gathered;
       a.step = 1;
     }
@@ -96,6 +101,7 @@ class GemmProduct {
   }
 
   MatrixMulGeometry g_;
+  int threads_;
   FusedEpilogue epilogue_;
   Gemm gemm_;
   GemmShares shares_;

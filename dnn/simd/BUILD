@@ -13,6 +13,7 @@ graft_library(
 simd_library(
     name = "depthwise",
     deps = [
+        ":gemm",
         ":product",
         "//dnn:convolution_geometry",
     ],
@@ -61,6 +62,14 @@ simd_library(
     deps = [":product"],
 )
 
+simd_library(
+    name = "matrix_vector",
+    deps = [
+        ":gemm",
+        ":product",
+    ],
+)
+
 graft_library(
     name = "partial",
     hdrs = ["partial-inl.h"],
@@ -92,6 +101,11 @@ simd_library(
         ":partial",
         "//dnn:resize_table",
     ],
+)
+
+simd_library(
+    name = "row_winograd",
+    deps = [":product"],
 )
 
 simd_library(

@@ -1,5 +1,7 @@
 #include "graft/dnn/simd/depthwise.h"
 
+#include <algorithm>
+
 #include "graft/dnn/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -94,6 +96,39 @@ HWY_FLATTEN void convolve(const DepthwiseRows& rows) {
   }
 }
 
+HWY_FLATTEN void add_depthwise_gradient(const RowSet& windows, const float* gradient,
+                                        int64_t pixel_stride, int64_t channels, float* sums) {
+  constexpr int together = 9;
+  const FloatTag d;
+  const int64_t taps = std::ssize(windows.runs);
+  const int64_t width = (channels + float_lanes - 1) / float_lanes * float_lanes;
+  for (int64_t first = 0; first < taps; first += together) {
+    for_each_channel_vector(channels, [&](int64_t channel, auto part) HWY_ATTR {
+      const float* inputs[together];
+      Floats own[together];
+      GRAFT_UNROLL
+      for (int i = 0; i < together; ++i) {
+        inputs[i] = windows.data + windows.runs[std::min(first + i, taps - 1)] + channel;
+        own[i] = hn::Zero(d);
+      }
+      int64_t pixel = channel;
+      for (const int64_t window : windows.rows) {
+        const Floats factor = part.load(gradient + pixel);
+        GRAFT_UNROLL
+        for (int i = 0; i < together; ++i)
+          own[i] = hn::MulAdd(part.load(inputs[i] + window), factor, own[i]);
+        pixel += pixel_stride;
+      }
+      GRAFT_UNROLL
+      for (int i = 0; i < together; ++i) {
+        if (first + i == taps) break;
+        float* sum = sums + (first + i) * width + channel;
+        hn::Store(hn::Add(own[i], hn::Load(d, sum)), d, sum);
+      }
+    });
+  }
+}
+
 template <int Height, int Stride>
 DepthwiseKernel two_rows() {
   return {convolve<Height, Stride, 2>, 2, Stride + Height, float_lanes};
@@ -103,6 +138,7 @@ DepthwiseKernel choose_depthwise(const WindowAxis& height) {
   if (height.dilation == 1 && height.stride <= 2) {
     if (height.kernel == 3) return height.stride == 1 ? two_rows<3, 1>() : two_rows<3, 2>();
     if (height.kernel == 5) return height.stride == 1 ? two_rows<5, 1>() : two_rows<5, 2>();
+    if (height.kernel == 7 && height.stride == 1) return two_rows<7, 1>();
   }
   return {convolve<1, 1, 1>, 1, height.kernel, float_lanes};
 }
@@ -115,6 +151,11 @@ HWY_AFTER_NAMESPACE();
 namespace graft::dnn::simd {
 
 HWY_EXPORT(choose_depthwise);
+HWY_EXPORT(add_depthwise_gradient);
+
+DepthwiseGradientFunction depthwise_gradient_function() {
+  return GRAFT_DISPATCH(add_depthwise_gradient);
+}
 
 DepthwiseKernel depthwise_kernel(const WindowAxis& height) {
   return GRAFT_DISPATCH(choose_depthwise)(height);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "graft/dnn/convolution_geometry.h"
-#include "graft/dnn/simd/epilogue.h"
+#include "graft/dnn/simd/gemm.h"
 
 namespace graft::dnn::simd {
 
@@ -32,5 +32,13 @@ struct DepthwiseKernel {
 
 /// The best version for a window of this height, on the current instruction set.
 DepthwiseKernel depthwise_kernel(const WindowAxis& height);
+
+/// Adds each window's taps, one to a run, times its pixel of the output's gradient to `sums`: an
+/// aligned row for each tap, of `channels` padded to whole vectors.
+using DepthwiseGradientFunction = void (*)(const RowSet& windows, const float* gradient,
+                                           int64_t pixel_stride, int64_t channels, float* sums);
+
+/// The version for the current instruction set.
+DepthwiseGradientFunction depthwise_gradient_function();
 
 }  // namespace graft::dnn::simd

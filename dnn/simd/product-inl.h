@@ -44,6 +44,23 @@ HWY_INLINE void for_each_channel_vector(int64_t channels, const Body& body) {
   if (whole < channels) body(whole, LastChannels{static_cast<size_t>(channels - whole)});
 }
 
+HWY_INLINE Floats times(float factor, Floats x) { return hn::Mul(hn::Set(FloatTag(), factor), x); }
+
+/// y + factor * x.
+HWY_INLINE Floats plus(Floats y, float factor, Floats x) {
+  return hn::MulAdd(hn::Set(FloatTag(), factor), x, y);
+}
+
+/// Steps through the planes. Left to itself, the compiler would keep every plane's address on the
+/// stack.
+template <class T>
+HWY_INLINE T* next_plane(T*& plane, int64_t stride) {
+  T* const current = plane;
+  plane += stride;
+  asm("" : "+r"(plane));
+  return current;
+}
+
 template <class Part>
 HWY_INLINE Floats load_bias(const Destination& to, int64_t channel, Part part) {
   return to.bias != nullptr ? part.load(to.bias + channel) : hn::Zero(FloatTag());

@@ -14,13 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Floats times(float factor, Floats x) { return hn::Mul(hn::Set(FloatTag(), factor), x); }
-
-// y + factor * x.
-HWY_INLINE Floats plus(Floats y, float factor, Floats x) {
-  return hn::MulAdd(hn::Set(FloatTag(), factor), x, y);
-}
-
 // The transforms along one axis, from interpolation at 0, ±1 and infinity.
 struct TwoOutputs {
   static constexpr int outputs = 2;
@@ -54,6 +47,8 @@ struct FourOutputs {
   static constexpr float b = 1.5F;
   static constexpr float a2 = a * a;
   static constexpr float b2 = b * b;
+  static constexpr float scale_a = 1 / (2 * a2 * (a2 - b2));
+  static constexpr float scale_b = 1 / (2 * b2 * (b2 - a2));
 
   static HWY_INLINE void filter(const Floats (&g)[3], Floats (&u)[size]) {
     const auto at = [&](float point, float scale, Floats& positive, Floats& negative) HWY_ATTR {
@@ -62,8 +57,8 @@ struct FourOutputs {
       negative = plus(even, -scale * point, g[1]);
     };
     u[0] = times(1 / (a2 * b2), g[0]);
-    at(a, 1 / (2 * a2 * (a2 - b2)), u[1], u[2]);
-    at(b, 1 / (2 * b2 * (b2 - a2)), u[3], u[4]);
+    at(a, scale_a, u[1], u[2]);
+    at(b, scale_b, u[3], u[4]);
     u[5] = g[2];
   }
   static HWY_INLINE void input(const Floats (&x)[size], Floats (&v)[size]) {
@@ -87,6 +82,25 @@ struct FourOutputs {
     y[1] = plus(times(a, odd_a), b, odd_b);
     y[2] = plus(times(a2, even_a), b2, even_b);
     y[3] = plus(plus(m[5], a2 * a, odd_a), b2 * b, odd_b);
+  }
+  static HWY_INLINE void transposed_output(const Floats (&y)[outputs], Floats (&m)[size]) {
+    const auto at = [&](float point, Floats& positive, Floats& negative) HWY_ATTR {
+      const Floats even = plus(y[0], point * point, y[2]);
+      const Floats odd = plus(y[1], point * point, y[3]);
+      positive = plus(even, point, odd);
+      negative = plus(even, -point, odd);
+    };
+    m[0] = y[0];
+    at(a, m[1], m[2]);
+    at(b, m[3], m[4]);
+    m[5] = y[3];
+  }
+  static HWY_INLINE void transposed_filter(const Floats (&u)[size], Floats (&g)[3]) {
+    const Floats even_a = times(scale_a, hn::Add(u[1], u[2]));
+    const Floats even_b = times(scale_b, hn::Add(u[3], u[4]));
+    g[0] = plus(hn::Add(even_a, even_b), 1 / (a2 * b2), u[0]);
+    g[1] = plus(times(scale_a * a, hn::Sub(u[1], u[2])), scale_b * b, hn::Sub(u[3], u[4]));
+    g[2] = plus(plus(u[5], a2, even_a), b2, even_b);
   }
 };
 
@@ -113,16 +127,6 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
     GRAFT_UNROLL
     for (int i = 0; i < To; ++i) store(results[i], i, j);
   }
-}
-
-// Steps through the planes. Left to itself, the compiler would keep every plane's address on the
-// stack.
-template <class T>
-HWY_INLINE T* next_plane(T*& plane, int64_t stride) {
-  T* const current = plane;
-  plane += stride;
-  asm("" : "+r"(plane));
-  return current;
 }
 
 // The filter's and the input's planes are stored column by column, so the outputs come transposed.
@@ -170,11 +174,48 @@ HWY_FLATTEN void transform_output(const float* planes, int64_t plane_stride, int
   });
 }
 
-template <class F>
-constexpr WinogradKernel kernel_of{transform_filter<F>, transform_input<F>, transform_output<F>};
+HWY_FLATTEN void transform_gradient(const WinogradKernel::GradientTile& tile, int64_t channels,
+                                    float* planes, int64_t plane_stride) {
+  using F = FourOutputs;
+  const WinogradKernel::GradientTile t = tile;  // A copy, which the stores cannot alias.
+  for_each_channel_vector(channels, [&](int64_t channel, auto part) HWY_ATTR {
+    int64_t index = 0;
+    float* to = planes + channel;
+    transform_square<F::outputs, F::size, F::transposed_output>(
+        [&]() HWY_ATTR {
+          const int64_t row = index / F::outputs;
+          const int64_t column = index++ % F::outputs;
+          if (HWY_UNLIKELY(row >= t.rows || column >= t.columns)) return hn::Zero(FloatTag());
+          return part.load(t.data + (row * t.image_width + column) * t.pixel_stride + channel);
+        },
+        [&](Floats x, int, int)
+            HWY_ATTR { hn::Store(x, FloatTag(), next_plane(to, plane_stride)); });
+  });
+}
+
+HWY_FLATTEN void add_to_taps(const float* planes, int64_t plane_stride, int64_t count, float* taps,
+                             int64_t tap_stride) {
+  using F = FourOutputs;
+  const FloatTag d;
+  for (int64_t i = 0; i < count; i += float_lanes) {
+    const float* from = planes + i;
+    float* to = taps + i;
+    transform_square<F::size, 3, F::transposed_filter>(
+        [&]() HWY_ATTR { return hn::Load(d, next_plane(from, plane_stride)); },
+        [&](Floats x, int, int) HWY_ATTR {
+          float* tap = next_plane(to, tap_stride);
+          hn::Store(hn::Add(x, hn::Load(d, tap)), d, tap);
+        });
+  }
+}
 
 WinogradKernel choose_winograd(int m) {
-  return m == 2 ? kernel_of<TwoOutputs> : kernel_of<FourOutputs>;
+  if (m == 2) {
+    return {transform_filter<TwoOutputs>, transform_input<TwoOutputs>,
+            transform_output<TwoOutputs>};
+  }
+  return {transform_filter<FourOutputs>, transform_input<FourOutputs>,
+          transform_output<FourOutputs>, transform_gradient, add_to_taps};
 }
 
 }  // namespace

@@ -10,6 +10,17 @@ namespace graft::dnn::simd {
 
 /// Planes are aligned, lie `plane_stride` floats apart, and are padded to whole vectors.
 struct WinogradKernel {
+  static constexpr int64_t most_planes = 36;
+
+  /// The first `rows` and `columns` of a tile of the output's gradient; the rest counts as zero.
+  struct GradientTile {
+    const float* data;
+    int64_t pixel_stride;
+    int64_t image_width;
+    int64_t rows;
+    int64_t columns;
+  };
+
   /// From nine aligned taps of `count` floats each, a whole number of vectors.
   void (*transform_filter)(const float* taps, int64_t count, float* planes, int64_t plane_stride);
   /// From a tile's pixels, row by row.
@@ -19,6 +30,13 @@ struct WinogradKernel {
   void (*transform_output)(const float* planes, int64_t plane_stride, int64_t channels,
                            const Destination& output, int64_t image_width, int64_t rows,
                            int64_t columns);
+
+  /// For the filter's gradient, and an `m` of 4 only: the transposes of the output's transform and
+  /// of the filter's.
+  void (*transform_gradient)(const GradientTile& tile, int64_t channels, float* planes,
+                             int64_t plane_stride);
+  void (*add_to_taps)(const float* planes, int64_t plane_stride, int64_t count, float* taps,
+                      int64_t tap_stride);
 };
 
 /// The version for an `m` of 2 or 4, on the current instruction set.

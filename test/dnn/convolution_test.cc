@@ -176,12 +176,13 @@ TEST(ConvolutionKernel, AlgorithmsAgreeOnAnyGeometry) {
   }
 }
 
-// Our own algorithms take a data gradient only at stride 1.
-void check_planar(const Case& c, Random& random, const Names& algorithms) {
+// `algorithms` serve the convolution, and its data gradient at stride 1.
+void check_planar(const Case& c, Random& random, const Names& algorithms,
+                  const Names& for_filter = {"gemm"}) {
   const bool has_unit_strides =
       std::ranges::all_of(c.param.strides, [](int64_t stride) { return stride == 1; });
   check_forward(c, random, algorithms);
-  check_gradients(c, has_unit_strides ? algorithms : Names{}, {"gemm"});
+  check_gradients(c, has_unit_strides ? algorithms : Names{"phases"}, for_filter);
 }
 
 TEST(ConvolutionKernel, GemmAgreesOnRaggedImages) {
@@ -200,14 +201,14 @@ TEST(ConvolutionKernel, DepthwiseAgreesOnEveryWindow) {
   for (int i = 0; i < 30; ++i) {
     Case c = random_case(random, i % 6 == 0 ? 1 : 2, Format::NHWC);
     c.inputs = c.outputs = 1;
-    c.param.groups = random.integer(1, 40);
+    c.param.groups = random.integer(2, 40);
     if (i % 3 != 0) {
-      c.kernel.assign(2, i % 3 == 1 ? 3 : 5);
-      c.size = {random.integer(5, 12), random.integer(5, 20)};
+      c.kernel.assign(2, 3 + i / 6 % 3 * 2);
+      c.size = {random.integer(7, 12), random.integer(7, 20)};
       c.param.strides = {i % 2 + 1};
       c.param.dilations = {};
     }
-    check_planar(c, random, {"depthwise"});
+    check_planar(c, random, {"depthwise"}, {"depthwise"});
   }
 }
 
@@ -220,8 +221,43 @@ TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
     c.param.strides = c.param.dilations = {};
     c.param.groups = 1;
     if (i % 4 == 0) c.param.pads = {3, 0, 1, 4};  // The data gradient then crops.
-    check_planar(c, random, {"winograd2", "winograd4"});
+    check_planar(c, random, {"winograd2", "winograd4", "row_winograd"}, {"winograd4"});
   }
+}
+
+TEST(ConvolutionKernel, RowWinogradAgreesOnEveryHeightStrideAndDilation) {
+  Random random(6);
+  for (int i = 0; i < 33; ++i) {
+    Case c = random_case(random, i % 2 + 1, Format::NHWC);
+    c.param.groups = 1;
+    c.kernel[0] = i % 11 + 2;
+    c.param.strides[0] = std::min<int64_t>(i / 11 + 1, c.kernel[0] - 1);
+    c.param.dilations[0] = random.integer(1, 3);
+    c.size[0] = c.window(0).extent() + random.integer(0, 30);
+    if (i % 2 == 1) {
+      c.inputs = random.integer(1, 5);
+      c.param.strides[1] = std::min(c.param.strides[1], c.kernel[1]);
+    }
+    check_planar(c, random, {"row_winograd"});
+  }
+}
+
+TEST(ConvolutionKernel, GemmAgreesOnVeryFewOutputChannels) {
+  Random random(7);
+  for (int i = 0; i < 8; ++i) {
+    Case c = random_case(random, i % 2 + 1, Format::NHWC);
+    c.inputs = random.integer(50, 90);
+    c.outputs = i % 3 + 1;
+    check_planar(c, random, {"gemm"});
+  }
+}
+
+TEST(ConvolutionKernel, BackwardDataIsZeroWhereNoTapLands) {
+  const Param param{.format = Format::NHWC, .strides = {3}, .pads = {1, 1}};
+  expect_result<ConvolutionBackwardData>(param, {floats({1, 1, 1}, {2}), floats({1, 2, 1}, {5, 7})},
+                                         floats({1, 4, 1}, {0, 0, 14, 0}));
+  expect_result<ConvolutionBackwardData>(param, {floats({1, 1, 1}, {2}), floats({1, 1, 1}, {5})},
+                                         floats({1, 1, 1}, {0}));
 }
 
 TEST(ConvolutionKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
@@ -235,12 +271,12 @@ TEST(ConvolutionKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
   check_planar({same, 2, 6, 5, {700}, {7}}, random, {"gemm"});
   check_planar({strided, 2, 3, 24, {50, 45}, {7, 7}}, random, {"gemm"});
   strided.groups = 35;
-  check_planar({strided, 2, 1, 1, {45, 50}, {3, 3}}, random, {"depthwise"});
+  check_planar({strided, 2, 1, 1, {45, 50}, {3, 3}}, random, {"depthwise"}, {"depthwise"});
 }
 
 TEST(ConvolutionKernel, PackedFiltersServeEveryImageSize) {
   Case c{{.format = Format::NHWC}, 1, 8, 8, {9, 9}, {3, 3}};
-  for (const char* algorithm : {"gemm", "winograd4"}) {
+  for (const char* algorithm : {"gemm", "winograd4", "row_winograd"}) {
     const auto format = [&](int64_t size, int threads) {
       c.size = {size, size};
       return dnn::make_kernel<ConvBias>({c.param}, {{c.x(), c.filter()}, {c.y()}, threads},

@@ -124,6 +124,24 @@ TEST(MatrixMulKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
   }
 }
 
+TEST(MatrixMulKernel, AlgorithmsAgreeOnFewRowsOrColumns) {
+  Random random(4);
+  for (int i = 0; i < 12; ++i) {
+    const int64_t few = i % 4 + 1;
+    const int64_t many = random.integer(1, 300);
+    const int64_t k = random.integer(1, 300);
+    const MatrixMul::Param param{false, coin(random), random_epilogue(random)};
+    const TensorShape c{3, few, many};
+    KernelChecker::of<MatrixMul>(param)
+        .expect_algorithms({"few_rows"})
+        .run(with_epilogue_inputs(
+                 {TensorShape{3, few, k}, matrices({3}, k, many, param.transpose_b)},
+                 param.epilogue, many, c),
+             {c});
+    check({many, few, k}, random);
+  }
+}
+
 TEST(MatrixMulKernel, AlgorithmsAgreeOnBatches) {
   Random random(3);
   for (int i = 0; i < 5; ++i) {
