@@ -105,6 +105,19 @@ SymbolVar Network::find(std::string_view name) const {
   fail("there is no tensor named ", quote(name), suggestion(name, known));
 }
 
+void Network::check_interface() const {
+  GRAFT_CHECK(!outputs.empty(), "expected at least one output, got none");
+  std::unordered_map<const OperatorNode*, int> listed;
+  for (const SymbolVar input : inputs) ++listed[&input.owner()];
+  for (const OperatorNode* node : nodes()) {
+    const Source* source = node->op().source();
+    const bool is_input = source != nullptr && source->kind == Source::Kind::Input;
+    const int count = listed.contains(node) ? listed[node] : 0;
+    GRAFT_CHECK(count == (is_input ? 1 : 0), "expected ", *node, is_input ? " once" : " nowhere",
+                " among the network's inputs, got it ", count, count == 1 ? " time" : " times");
+  }
+}
+
 Network Network::clone() const {
   Network copy = *this;
   Rewriter(copy, ComputingGraph::make()).run();

@@ -34,6 +34,10 @@ struct Network {
   /// The output, input or inner tensor called `name`. Throws if there is none.
   SymbolVar find(std::string_view name) const;
 
+  /// Throws unless there are outputs, and `inputs` holds input nodes alone, each once, with all
+  /// that the outputs need among them.
+  void check_interface() const;
+
   /// The same nodes and names in a new graph, without those that nothing needs. Weights are shared.
   Network clone() const;
 };

@@ -48,9 +48,44 @@ graft_library(
     deps = ["//graph"],
 )
 
+genrule(
+    name = "graft_schema",
+    srcs = ["graft.fbs"],
+    outs = ["graft_generated.h"],
+    cmd = "$(execpath @env//:bin/flatc) --cpp --cpp-std c++17 -o $(@D) $<",
+    tools = ["@env//:bin/flatc"],
+)
+
+graft_library(
+    name = "graft_container",
+    srcs = ["graft_container.cc"],
+    hdrs = [
+        "graft_container.h",
+        "graft_generated.h",
+    ],
+    implementation_deps = ["@env//:xxhash"],
+    visibility = ["//test/serialization:__pkg__"],
+    deps = [
+        ":file",
+        "@env//:flatbuffers",
+    ],
+)
+
 graft_library(
     name = "graft_file",
-    hdrs = ["graft_file.h"],
+    srcs = [
+        "graft_reader.cc",
+        "graft_writer.cc",
+        "serializer.cc",
+    ],
+    hdrs = [
+        "graft_file.h",
+        "serializer.h",
+    ],
+    implementation_deps = [
+        ":graft_container",
+        "//opr",
+    ],
     deps = [
         ":file",
         "//graph",

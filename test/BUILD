@@ -37,14 +37,22 @@ graft_library(
 
 graft_library(
     name = "auto_opr_checker",
+    srcs = [
+        "graph_variants.cc",
+        "network_runner.cc",
+        "operator_checker.cc",
+    ],
     hdrs = [
         "auto_opr_checker.h",
+        "graph_variants.h",
+        "network_runner.h",
         "operator_checker.h",
     ],
     deps = [
         ":input_generators",
         "//graph",
         "//opr",
+        "//serialization:graft_file",
         "@env//:gtest",
     ],
 )

@@ -1,0 +1,86 @@
+#include "graft/serialization/graft_container.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "graft/dnn/thread_pool.h"
+
+namespace graft::serialization::container {
+namespace {
+
+uint64_t checksum_of(const Header& header, Bytes graph) {
+  const uint64_t seed = XXH3_64bits(&header, offsetof(Header, checksum));
+  return XXH3_64bits_withSeed(graph.data(), graph.size(), seed);
+}
+
+void expect_magic(const InputFile& file) {
+  const std::string_view start = file.text().substr(0, magic.size());
+  if (magic.starts_with(start)) return;
+  if (file.text().starts_with("version https://git-lfs")) {
+    file.reject("is a Git LFS pointer, not a model; fetch the model with 'git lfs pull'");
+  }
+  file.reject("is not a .graft file: expected it to start with ", quote(magic), ", got ",
+              quote(start));
+}
+
+}  // namespace
+
+Header Header::of(Bytes graph, uint64_t weight_bytes) {
+  Header header{.version = format_version, .graph_bytes = static_cast<uint32_t>(graph.size())};
+  std::ranges::copy(container::magic, header.magic.begin());
+  header.file_bytes = header.weights_offset() + weight_bytes;
+  header.checksum = checksum_of(header, graph);
+  return header;
+}
+
+Header read_header(const InputFile& file) {
+  expect_magic(file);
+  const Bytes bytes = file.bytes();
+  Header header{};
+  if (bytes.size() < sizeof header) {
+    file.reject("is cut short: expected at least ", sizeof header, " bytes, got ", bytes.size());
+  }
+  std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.version > format_version) {
+    fail<UnsupportedError>(file.name(), " has version ", header.version,
+                           " of the .graft format, and this graft reads up to version ",
+                           format_version, "; it needs a newer graft");
+  }
+  if (header.version == 0 || header.weights_offset() > header.file_bytes) {
+    file.reject("is damaged: its header is invalid");
+  }
+  if (header.weights_offset() <= bytes.size() &&
+      header.checksum != checksum_of(header, bytes.subspan(sizeof header, header.graph_bytes))) {
+    file.reject("is damaged: its graph does not match its checksum");
+  }
+  if (bytes.size() != header.file_bytes) {
+    file.reject(bytes.size() < header.file_bytes ? "is cut short" : "is too long", ": expected ",
+                header.file_bytes, " bytes, got ", bytes.size());
+  }
+  return header;
+}
+
+std::vector<uint64_t> block_checksums(std::span<const Bytes> tensors, int threads) {
+  std::vector<Bytes> blocks;
+  size_t total = 0;
+  for (const Bytes tensor : tensors) {
+    for (size_t start = 0; start < tensor.size(); start += block_bytes) {
+      blocks.push_back(tensor.subspan(start, std::min(block_bytes, tensor.size() - start)));
+    }
+    total += tensor.size();
+  }
+  const size_t most = std::min(threads > 0 ? threads : dnn::available_threads(), dnn::max_threads);
+  std::vector<uint64_t> checksums(blocks.size());
+  std::atomic<size_t> next = 0;
+  dnn::parallel(static_cast<int>(std::clamp<size_t>(total / block_bytes, 1, most)), [&](int) {
+    for (size_t i = next++; i < blocks.size(); i = next++) {
+      checksums[i] = XXH3_64bits(blocks[i].data(), blocks[i].size());
+    }
+  });
+  return checksums;
+}
+
+}  // namespace graft::serialization::container

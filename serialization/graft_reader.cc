@@ -1,0 +1,324 @@
+#include <algorithm>
+#include <cstring>
+
+#include "graft/graph/memory.h"
+#include "graft/graph/registry.h"
+#include "graft/serialization/graft_container.h"
+#include "graft/serialization/graft_file.h"
+#include "graft/serialization/graft_generated.h"
+
+namespace graft::serialization {
+namespace {
+
+using container::Bytes;
+
+// Subgraphs are stored once but inferred at each use, so a small file could stand for a huge graph.
+constexpr uint64_t max_expanded_nodes = uint64_t{1} << 22;
+
+// The elements of a list that may be left out.
+template <class T>
+const flatbuffers::Vector<T>& all(const flatbuffers::Vector<T>* list) {
+  alignas(8) static constexpr std::array<uint32_t, 4> none{};
+  return list != nullptr ? *list : *reinterpret_cast<const flatbuffers::Vector<T>*>(none.data());
+}
+
+const stored::Model& verified_model(Bytes graph) {
+  GRAFT_CHECK(graph.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "its graph is too large");
+  flatbuffers::Verifier::Options options;
+  options.max_tables = graph.size() / 4;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(graph.data()), graph.size(),
+                                 options);
+  GRAFT_CHECK(stored::VerifyModelBuffer(verifier), "its graph is not a valid FlatBuffer");
+  return *stored::GetModel(graph.data());
+}
+
+// One error for all the operators that this program cannot make.
+void expect_operators(const stored::Model& model) {
+  std::map<std::pair<std::string_view, int>, size_t> counts;
+  for (const stored::Graph* graph : *model.graphs()) {
+    for (const stored::Node* node : *graph->nodes()) {
+      ++counts[{node->op()->string_view(), node->version()}];
+    }
+  }
+  std::string missing;
+  for (const auto& [op, count] : counts) {
+    const auto& [name, version] = op;
+    const RegisteredOperator* entry = find_operator(name);
+    if (entry != nullptr && entry->signature.version == version) continue;
+    missing += cat(missing.empty() ? "" : ", ", quote(name));
+    if (entry != nullptr) {
+      missing += cat(" in version ", version, " instead of ", entry->signature.version);
+    }
+    missing += cat(" (", count, count == 1 ? " node)" : " nodes)");
+  }
+  if (missing.empty()) return;
+  fail<UnsupportedError>("it needs operators that are not registered: ", missing,
+                         ". Link the code that registers them, load their library with --plugin, "
+                         "or use the version of graft that wrote the file");
+}
+
+// Its errors do not name the file.
+class Reader {
+ public:
+  Reader(Bytes bytes, std::shared_ptr<const void> owner, const container::Header& header)
+      : owner_(std::move(owner)),
+        weights_(bytes.subspan(header.weights_offset())),
+        model_(verified_model(bytes.subspan(sizeof header, header.graph_bytes))),
+        budget_(header.graph_bytes) {
+    const size_t graph_end = sizeof header + header.graph_bytes;
+    expect_zeros(bytes.subspan(graph_end, header.weights_offset() - graph_end));
+  }
+
+  Network load(const LoadOptions& options) {
+    GRAFT_CHECK(!model_.graphs()->empty(), "it holds no graph");
+    expect_operators(model_);
+    read_tensors();
+    if (options.verify_weights) verify_tensors(options.threads);
+    for (size_t i = 0; i + 1 < model_.graphs()->size(); ++i) {
+      const uint64_t before = expanded_nodes_;
+      const Subgraph body(read_graph(*model_.graphs()->Get(i)));
+      subgraphs_.push_back({body, expanded_nodes_ - before});
+    }
+    return read_graph(*model_.graphs()->Get(subgraphs_.size()));
+  }
+
+ private:
+  struct Body {
+    Subgraph subgraph;
+    uint64_t expanded_nodes;
+  };
+
+  static void expect_zeros(Bytes padding) {
+    GRAFT_CHECK(std::ranges::count(padding, std::byte{0}) == std::ssize(padding),
+                "expected zeros between its parts, got other bytes");
+  }
+
+  // Tables may point to the same bytes any number of times, which the writer never does.
+  void spend(size_t bytes) {
+    GRAFT_CHECK(bytes <= budget_, "parts of its graph overlap");
+    budget_ -= bytes;
+  }
+
+  std::string text(const flatbuffers::String* value) {
+    if (value == nullptr) return {};
+    spend(value->size() + sizeof(uint32_t));
+    return value->str();
+  }
+
+  std::vector<std::string> texts(
+      const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>* values) {
+    std::vector<std::string> result;
+    for (const flatbuffers::String* value : all(values)) result.push_back(text(value));
+    return result;
+  }
+
+  // The verifier does not check that 8-byte elements are aligned.
+  template <class T>
+  std::vector<T> list(const flatbuffers::Vector<T>* values) {
+    const size_t count = all(values).size();
+    spend(count * sizeof(T));
+    std::vector<T> result(count);
+    if (count > 0) std::memcpy(result.data(), values->Data(), count * sizeof(T));
+    return result;
+  }
+
+  void read_tensors() {
+    uint64_t end = 0;
+    for (const stored::Tensor* tensor : *model_.tensors()) {
+      DType dtype{};
+      detail::read_attribute({"dtype", text(tensor->dtype())}, dtype);
+      const TensorLayout layout(TensorShape(list(tensor->shape())), dtype);
+      const uint64_t offset = container::aligned(end);
+      GRAFT_CHECK(tensor->offset() == offset, "expected tensor ", tensors_.size(), " at offset ",
+                  offset, ", got ", tensor->offset());
+      GRAFT_CHECK(offset <= weights_.size() && layout.bytes() <= weights_.size() - offset,
+                  "tensor ", tensors_.size(), ", ", layout, ", reaches past the end");
+      expect_zeros(weights_.subspan(end, offset - end));
+      const Bytes bytes = weights_.subspan(offset, layout.bytes());
+      GRAFT_CHECK(dtype != DType::Bool ||
+                      std::ranges::all_of(bytes, [](std::byte b) { return b <= std::byte{1}; }),
+                  "expected only 0 and 1 in tensor ", tensors_.size(), ", which is of type bool");
+      tensors_.push_back(HostTensorND::borrow(const_cast<std::byte*>(bytes.data()), bytes.size(),
+                                              layout, dtype, owner_));
+      tensor_bytes_.push_back(bytes);
+      end = offset + bytes.size();
+    }
+    GRAFT_CHECK(end == weights_.size(), "expected ", end, " bytes of weights, got ",
+                weights_.size());
+  }
+
+  void verify_tensors(int threads) {
+    const std::vector<uint64_t> actual = container::block_checksums(tensor_bytes_, threads);
+    std::span<const uint64_t> rest = actual;
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      const auto own = rest.first(container::nr_blocks(tensor_bytes_[i].size()));
+      rest = rest.subspan(own.size());
+      GRAFT_CHECK(std::ranges::equal(own, list(model_.tensors()->Get(i)->checksums())),
+                  "the weight ", tensor_title(i), " does not match its checksum");
+    }
+  }
+
+  std::string tensor_title(size_t index) const {
+    for (const stored::Graph* graph : *model_.graphs()) {
+      for (const stored::Node* node : *graph->nodes()) {
+        if (node->name() != nullptr && first_tensor(*node) == index) {
+          return quote(node->name()->string_view());
+        }
+      }
+    }
+    return cat(index, ", ", tensors_[index].layout(), ',');
+  }
+
+  static std::optional<uint32_t> first_tensor(const stored::Node& node) {
+    for (const stored::Attribute* attribute : all(node.attributes())) {
+      if (const auto* tensor = attribute->value_as_TensorIndex()) return tensor->index();
+    }
+    return std::nullopt;
+  }
+
+  template <class T>
+  static const T& numbered(const std::vector<T>& items, uint32_t index, std::string_view what) {
+    GRAFT_CHECK(index < items.size(), "expected one of the first ", items.size(), ' ', what,
+                ", got number ", index);
+    return items[index];
+  }
+
+  void count_nodes(uint64_t count) {
+    expanded_nodes_ += count;
+    if (expanded_nodes_ <= max_expanded_nodes) return;
+    fail<UnsupportedError>("expected at most ", max_expanded_nodes,
+                           " nodes, counting each use of a subgraph, got more");
+  }
+
+  Subgraph read_subgraph(const stored::GraphIndex& reference) {
+    if (!reference.index().has_value()) return {};
+    const Body& body = numbered(subgraphs_, *reference.index(), "graphs");
+    count_nodes(body.expanded_nodes);
+    return body.subgraph;
+  }
+
+  AttributeValue read_value(const stored::Attribute& attribute) {
+    if (const auto* flag = attribute.value_as_Flag()) return flag->value();
+    if (const auto* integer = attribute.value_as_Integer()) return integer->value();
+    if (const auto* real = attribute.value_as_Real()) return std::bit_cast<double>(real->bits());
+    if (const auto* one = attribute.value_as_Text()) return text(one->value());
+    if (const auto* integers = attribute.value_as_Integers()) return list(integers->values());
+    if (const auto* reals = attribute.value_as_Reals()) return list(reals->values());
+    if (const auto* several = attribute.value_as_Texts()) return texts(several->values());
+    if (const auto* graph = attribute.value_as_GraphIndex()) return read_subgraph(*graph);
+    if (const auto* tensor = attribute.value_as_TensorIndex()) {
+      return numbered(tensors_, tensor->index(), "tensors");
+    }
+    fail<UnsupportedError>("the attribute ", quote(attribute.name()->string_view()),
+                           " is of a kind that needs a newer graft");
+  }
+
+  std::shared_ptr<const Operator> read_operator(const stored::Node& node) {
+    const std::string name = text(node.op());
+    // Nodes that store the same parameter, in several subgraphs perhaps, go on sharing it.
+    const std::optional<uint32_t> tensor = first_tensor(node);
+    if (const auto known = parameters_.find({name, tensor}); known != parameters_.end()) {
+      return known->second;
+    }
+    Attributes attributes;
+    for (const stored::Attribute* attribute : all(node.attributes())) {
+      attributes.push_back({text(attribute->name()), read_value(*attribute)});
+    }
+    std::shared_ptr<const Operator> op = find_operator(name)->create(attributes);
+    if (tensor && op->source() != nullptr && op->source()->kind == Source::Kind::Parameter) {
+      parameters_[{name, tensor}] = op;
+    }
+    return op;
+  }
+
+  void read_node(const stored::Node& node, ComputingGraph& graph, SymbolVarArray& vars) {
+    count_nodes(1);
+    const std::string name = text(node.name());
+    std::shared_ptr<const Operator> op;
+    SymbolVarArray inputs;
+    try {
+      op = read_operator(node);
+      for (const uint32_t input : list(node.inputs())) {
+        inputs.push_back(numbered(vars, input, "variables"));
+      }
+    } catch (Error& error) {
+      error.add_context(cat(printable(node.op()->string_view()), name.empty() ? "" : " ",
+                            name.empty() ? "" : quote(name)));
+      throw;
+    }
+    // This names the node without naming its variable.
+    const ComputingGraph::Origin origin(graph, name);
+    const OperatorNode& made = graph.insert(std::move(op), inputs);
+    GRAFT_CHECK(made.outputs().size() == node.outputs()->size(), "expected ", made.outputs().size(),
+                " outputs of ", made, ", got ", node.outputs()->size());
+    for (const SymbolVar var : made.outputs()) {
+      for (const std::string& alias : texts(node.outputs()->Get(var->index())->names())) {
+        var->add_name(alias);
+      }
+      vars.push_back(var);
+    }
+  }
+
+  Network read_graph(const stored::Graph& graph) {
+    Network network{.graph = ComputingGraph::make()};
+    SymbolVarArray vars;
+    for (const stored::Node* node : *graph.nodes()) read_node(*node, *network.graph, vars);
+    for (const uint32_t input : list(graph.inputs())) {
+      network.inputs.push_back(numbered(vars, input, "variables"));
+    }
+    for (const stored::Output* output : *graph.outputs()) {
+      network.outputs.push_back({text(output->name()),
+                                 numbered(vars, output->variable(), "variables"),
+                                 output->discarded()});
+    }
+    for (const stored::Entry* entry : *graph.metadata()) {
+      network.metadata[text(entry->key())] = text(entry->value());
+    }
+    network.check_interface();
+    return network;
+  }
+
+  std::shared_ptr<const void> owner_;
+  Bytes weights_;
+  const stored::Model& model_;
+  size_t budget_;
+  uint64_t expanded_nodes_ = 0;
+  std::vector<HostTensorND> tensors_;
+  std::vector<Bytes> tensor_bytes_;
+  std::vector<Body> subgraphs_;
+  std::map<std::pair<std::string, std::optional<uint32_t>>, std::shared_ptr<const Operator>>
+      parameters_;
+};
+
+}  // namespace
+
+Network load_network(const InputFile& file, const LoadOptions& options) {
+  const container::Header header = container::read_header(file);
+  Bytes bytes = file.bytes();
+  std::shared_ptr<const void> owner = file.owner();
+  if (owner == nullptr || reinterpret_cast<uintptr_t>(bytes.data()) % container::alignment != 0) {
+    const std::shared_ptr<std::byte> copy = allocate(bytes.size());
+    std::ranges::copy(bytes, copy.get());
+    bytes = {copy.get(), bytes.size()};
+    owner = copy;
+  }
+  try {
+    return Reader(bytes, std::move(owner), header).load(options);
+  } catch (UnsupportedError& error) {
+    error.add_context(cat("cannot load ", file.name()));
+    throw;
+  } catch (const Error& error) {
+    file.reject("is damaged: ", error.what());
+  }
+}
+
+Network load_network(const std::filesystem::path& path, const LoadOptions& options) {
+  return load_network(*InputFile::make_fs(path), options);
+}
+
+bool looks_like_graft(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return text.starts_with(container::magic);
+}
+
+}  // namespace graft::serialization

@@ -1,0 +1,21 @@
+// The copies of a network that `AutoOprChecker` compares. Inputs and outputs keep their order.
+#pragma once
+
+#include "graft/graph/network.h"
+
+namespace graft::detail {
+
+/// With float64 for every floating-point type. Throws if an operator refuses that.
+Network in_float64(const Network& network);
+
+/// With inputs that take only the shapes of `inputs`.
+Network with_fixed_shapes(const Network& network, std::span<const HostTensorND> inputs);
+
+Network dumped_and_loaded(const Network& network);
+
+/// The gradients of a weighted sum of some outputs, followed by those of twice that sum. Its inputs
+/// are the network's, and then a tensor of weights for each of those outputs.
+Network differentiated(const Network& network, std::span<const size_t> outputs,
+                       std::span<const size_t> inputs);
+
+}  // namespace graft::detail
