@@ -92,8 +92,8 @@ void Ports::check_inputs() const {
     if (!(*schedule_)[var].is_mentioned) continue;
     const HostTensorND& tensor = input(i);
     const bool is_untouched = tensor.raw_ptr() == nullptr && tensor.shape() == TensorShape{0};
-    GRAFT_CHECK(inputs_[i].is_given || !is_untouched || accepts(var.type(), tensor.layout()),
-                "the input ", quote(var.name()), " has not been given: expected ", var.type());
+    GRAFT_CHECK(inputs_[i].is_given || !is_untouched || !var.type().shape.has_rank(), "the input ",
+                quote(var.name()), " has not been given: expected ", var.type());
     check_input(i, tensor);
   }
 }

@@ -1,0 +1,29 @@
+load("//tools/build:defs.bzl", "graft_library", "graft_test")
+
+graft_library(
+    name = "probe_operators",
+    testonly = True,
+    hdrs = ["probe_operators.h"],
+    deps = [
+        "//graph",
+        "//opr",
+        "@env//:gtest",
+    ],
+)
+
+graft_test(
+    name = "runtime_test",
+    srcs = [
+        "arena_test.cc",
+        "context_test.cc",
+        "graph_test.cc",
+        "planner_test.cc",
+    ],
+    deps = [":probe_operators"],
+)
+
+graft_test(
+    name = "allocation_test",
+    srcs = ["allocation_test.cc"],
+    deps = [":probe_operators"],
+)
