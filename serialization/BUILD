@@ -91,3 +91,9 @@ graft_library(
         "//graph",
     ],
 )
+
+graft_library(
+    name = "foreign_file",
+    srcs = ["foreign_file.cc"],
+    hdrs = ["foreign_file.h"],
+)

@@ -191,8 +191,9 @@ std::unique_ptr<InputFile> InputFile::make_fs(const fs::path& path) {
 
   auto file = make_mem_proxy(std::move(data), size);
   file->name_ = quote(path.native());
+  file->is_mapped_ = S_ISREG(status.st_mode);
   std::error_code ignored;
-  file->folder_ = fs::absolute(path, ignored).parent_path();
+  file->path_ = fs::absolute(path, ignored);
   return file;
 }
 
@@ -209,6 +210,15 @@ std::unique_ptr<InputFile> InputFile::make_mem_proxy(std::shared_ptr<const void>
   auto file = make_mem_proxy(data.get(), size);
   file->owner_ = std::move(data);
   return file;
+}
+
+void InputFile::release(std::span<const std::byte> part) const {
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  void* start = const_cast<std::byte*>(part.data());
+  size_t size = part.size();
+  if (is_mapped_ && std::align(page, page, start, size) != nullptr) {
+    madvise(start, size / page * page, MADV_DONTNEED);
+  }
 }
 
 std::unique_ptr<OutputFile> OutputFile::make_fs(const fs::path& path) {

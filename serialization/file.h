@@ -35,12 +35,17 @@ class InputFile {
   /// For messages, as it stands: the path in quotes, or "the data in memory".
   const std::string& name() const { return name_; }
 
-  /// The folder that the path names, absolute, with links not resolved. Empty for memory.
-  const std::filesystem::path& folder() const { return folder_; }
+  /// The path and its folder, absolute, with links not resolved. Empty for memory.
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path folder() const { return path_.parent_path(); }
 
   /// Keeps the bytes valid after this object is gone. Null for borrowed memory, from which a reader
   /// must copy whatever it keeps.
   const std::shared_ptr<const void>& owner() const { return owner_; }
+
+  /// Gives back the memory of `part` of a mapped file, which a reader has copied. It stays
+  /// readable.
+  void release(std::span<const std::byte> part) const;
 
   /// Throws a `FileError` of this file's name followed by the pieces: `reject("is cut short")`.
   template <class... Pieces>
@@ -53,8 +58,9 @@ class InputFile {
 
   std::span<const std::byte> bytes_;
   std::string name_;
-  std::filesystem::path folder_;
+  std::filesystem::path path_;
   std::shared_ptr<const void> owner_;
+  bool is_mapped_ = false;
 };
 
 /// A destination that is written from front to back. Failures throw `FileError`.

@@ -1,0 +1,68 @@
+#include "graft/serialization/onnx/converter_table.h"
+
+#include <mutex>
+#include <set>
+
+#include "graft/serialization/onnx/model.h"
+
+namespace graft::serialization {
+namespace onnx {
+namespace {
+
+// Entries are never removed, so one that has been found can be used without the lock.
+struct Registered {
+  std::mutex mutex;
+  ConverterTable table;
+};
+
+Registered& registered() {
+  static Registered instance;
+  return instance;
+}
+
+}  // namespace
+
+void ConverterTable::add(std::string_view domain, std::string_view op_type,
+                         OnnxConverter converter) {
+  GRAFT_CHECK(converter != nullptr, "expected a converter for ", quote(op_type), ", got none");
+  const Key key{canonical_domain(domain), op_type};
+  GRAFT_CHECK(entries_.try_emplace(key, std::move(converter)).second, "the ONNX operator ",
+              quote(op_type), " of the domain ", quote(domain), " has a converter already");
+}
+
+void ConverterTable::add(std::string_view op_type, OnnxConverter converter) {
+  add("", op_type, std::move(converter));
+}
+
+void ConverterTable::add(std::string_view op_type, std::function<SymbolVar(OnnxNode&)> converter) {
+  add("", op_type,
+      [convert = std::move(converter)](OnnxNode& node) { return SymbolVarArray{convert(node)}; });
+}
+
+const OnnxConverter* ConverterTable::find(const Key& key) const {
+  const auto entry = entries_.find(key);
+  return entry == entries_.end() ? nullptr : &entry->second;
+}
+
+const OnnxConverter* find_registered_converter(const ConverterTable::Key& key) {
+  const std::lock_guard lock(registered().mutex);
+  return registered().table.find(key);
+}
+
+}  // namespace onnx
+
+void register_onnx_converter(std::string_view domain, std::string_view op_type,
+                             OnnxConverter converter) {
+  const std::lock_guard lock(onnx::registered().mutex);
+  onnx::registered().table.add(domain, op_type, std::move(converter));
+}
+
+std::vector<std::pair<std::string, std::string>> supported_onnx_operators() {
+  std::set<onnx::ConverterTable::Key> keys;
+  for (const auto& entry : onnx::built_in_converters().entries()) keys.insert(entry.first);
+  const std::lock_guard lock(onnx::registered().mutex);
+  for (const auto& entry : onnx::registered().table.entries()) keys.insert(entry.first);
+  return {keys.begin(), keys.end()};
+}
+
+}  // namespace graft::serialization

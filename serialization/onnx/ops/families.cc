@@ -1,0 +1,18 @@
+#include "graft/serialization/onnx/ops/families.h"
+
+namespace graft::serialization::onnx {
+
+const ConverterTable& built_in_converters() {
+  static const ConverterTable table = [] {
+    ConverterTable all;
+    for (const auto add : {add_activations, add_constants, add_control_flow, add_convolutions,
+                           add_elementwise, add_movement, add_normalizations, add_pooling,
+                           add_products, add_reductions, add_resizing, add_shapes}) {
+      add(all);
+    }
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace graft::serialization::onnx

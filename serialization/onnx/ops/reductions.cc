@@ -1,0 +1,150 @@
+// The Reduce family, ArgMax and ArgMin, and running sums and products.
+#include "graft/opr/arg_reduce.h"
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/cast.h"
+#include "graft/opr/concat.h"
+#include "graft/opr/gather.h"
+#include "graft/opr/pad.h"
+#include "graft/opr/reduce.h"
+#include "graft/opr/reshape.h"
+#include "graft/serialization/onnx/ops/families.h"
+#include "graft/serialization/onnx/ops/operands.h"
+#include "graft/serialization/onnx/ops/sizes.h"
+
+namespace graft::serialization::onnx {
+namespace {
+
+using opr::Cast;
+using Mode = opr::Reduce::Mode;
+
+// The axes of one Reduce node.
+class Reduction {
+ public:
+  explicit Reduction(OnnxNode& node) : node_(node), keep_dims_(node.flag("keepdims", true)) {
+    const bool empty_means_none = node.flag("noop_with_empty_axes");
+    const SymbolVar axes = integer_list(node, "axes", 1);
+    if (is_absent(axes)) {
+      does_nothing_ = empty_means_none;
+    } else if (const auto known = known_value(axes)) {
+      axes_ = known->to_vector<int64_t>();
+    } else {
+      if (!axes.type().shape.is_known()) node.unsupported("with a number of axes that varies");
+      varying_axes_ = axes.flatten();
+    }
+  }
+
+  SymbolVar operator()(Mode mode, SymbolVar x) const { return reduce(mode, x, keep_dims_); }
+
+  SymbolVar reduce(Mode mode, SymbolVar x, bool keep_dims) const {
+    if (does_nothing_) return mode == Mode::SumSquare ? x * x : x;
+    if (!varying_axes_) return opr::Reduce::make(x, {mode, axes_, keep_dims});
+    const SymbolVar y = reduce_varying(mode, x);
+    return keep_dims ? y : opr::Squeeze::make(y, varying_axes_);
+  }
+
+ private:
+  // Each axis becomes two, of which the second is reduced: (size, 1) or (1, size).
+  SymbolVar reduce_varying(Mode mode, SymbolVar x) const {
+    const int rank = required_rank(node_, x);
+    if (2 * rank > max_rank)
+      node_.unsupported(cat("with axes that vary, above rank ", max_rank / 2));
+    const SymbolVar all = counting(node_, rank);
+    const SymbolVar listed = opr::Gather::make(all, varying_axes_);
+    const SymbolVar is_reduced =
+        opr::reduce_max(opr::equal(with_trailing_axes(all, 1), listed), {1}, true);
+    const SymbolVar sizes = with_trailing_axes(x.symshape(), 1);
+    const SymbolVar one = sizes.make_scalar(1);
+    const SymbolVar pairs = opr::Concat::make(
+        {opr::where(is_reduced, one, sizes), opr::where(is_reduced, sizes, one)}, 1);
+    std::vector<int64_t> seconds;
+    for (int i = 0; i < rank; ++i) seconds.push_back(2 * i + 1);
+    return opr::Reduce::make(x.reshape(pairs.flatten()), {mode, seconds, false});
+  }
+
+  const OnnxNode& node_;
+  bool keep_dims_;
+  bool does_nothing_ = false;
+  std::vector<int64_t> axes_;
+  SymbolVar varying_axes_;
+};
+
+SymbolVar norm(const Reduction& reduction, SymbolVar x) {
+  return opr::sqrt(reduction(Mode::SumSquare, x));
+}
+
+SymbolVar log_sum(const Reduction& reduction, SymbolVar x) {
+  return opr::log(reduction(Mode::Sum, x));
+}
+
+// Subtracting the maximum avoids overflow, except that an infinite one would give NaN.
+SymbolVar log_sum_exp(const Reduction& reduction, SymbolVar x) {
+  const SymbolVar largest = reduction.reduce(Mode::Max, x, true);
+  const SymbolVar shift = opr::where(opr::abs(largest) < INFINITY, largest, x.make_scalar(0));
+  const SymbolVar shifted = log_sum(reduction, opr::exp(x - shift));
+  return shifted + opr::reshape_like(shift, shifted);
+}
+
+// For the reductions that are defined on integers through real numbers.
+auto in_floats(SymbolVar (*function)(const Reduction&, SymbolVar)) {
+  return [function](OnnxNode& node) {
+    const Reduction reduction(node);
+    const SymbolVar x = node.input(0);
+    const SymbolVar real = is_floating(x.dtype()) ? widened(x) : Cast::make(x, DType::Float64);
+    return Cast::make(function(reduction, real), x.dtype());
+  };
+}
+
+SymbolVar arg_reduce(OnnxNode& node, bool largest) {
+  return opr::ArgReduce::make(node.input(0),
+                              {node.integer("axis", 0), largest, node.flag("select_last_index"),
+                               node.flag("keepdims", true)});
+}
+
+// Each step combines every element with the one twice as far back as in the step before.
+SymbolVar accumulate(OnnxNode& node, opr::Elemwise::Mode mode, double identity) {
+  const bool exclusive = node.flag("exclusive");
+  const bool reverse = node.flag("reverse");
+  SymbolVar y = widened(node.input(0));
+  const int rank = required_rank(node, y);
+  const HostTensorND axes = required_value(node, node.input(1), "the axis");
+  GRAFT_CHECK(axes.size() == 1, "expected one axis, got ", axes.layout());
+  const int axis = normalize_axis(axes.to_vector<int64_t>()[0], rank);
+  const Dim size = y.type().shape[axis];
+  if (!size.is_known()) node.unsupported("on a size that varies");
+  const auto shifted = [&](SymbolVar x, int64_t distance) {
+    std::vector<int64_t> pads(2 * rank);
+    pads[axis] = reverse ? -distance : distance;
+    pads[rank + axis] = -pads[axis];
+    return opr::Pad::make(x, pads, opr::Pad::Mode::Constant, identity);
+  };
+  if (exclusive && size != 0) y = shifted(y, 1);
+  for (uint64_t distance = 1; std::cmp_less(distance, size.value()); distance *= 2) {
+    y = opr::Elemwise::make({y, shifted(y, static_cast<int64_t>(distance))}, mode);
+  }
+  return Cast::make(y, node.input(0).dtype());
+}
+
+}  // namespace
+
+void add_reductions(ConverterTable& table) {
+  constexpr std::pair<std::string_view, Mode> plain[] = {
+      {"ReduceMax", Mode::Max}, {"ReduceMean", Mode::Mean},
+      {"ReduceMin", Mode::Min}, {"ReduceProd", Mode::Product},
+      {"ReduceSum", Mode::Sum}, {"ReduceSumSquare", Mode::SumSquare},
+  };
+  for (const auto& [name, mode] : plain) {
+    table.add(name, [mode](OnnxNode& node) { return Reduction(node)(mode, node.input(0)); });
+  }
+  table.add("ReduceL1",
+            [](OnnxNode& node) { return Reduction(node)(Mode::Sum, opr::abs(node.input(0))); });
+  table.add("ReduceL2", in_floats(norm));
+  table.add("ReduceLogSum", in_floats(log_sum));
+  table.add("ReduceLogSumExp", in_floats(log_sum_exp));
+  table.add("ArgMax", [](OnnxNode& node) { return arg_reduce(node, true); });
+  table.add("ArgMin", [](OnnxNode& node) { return arg_reduce(node, false); });
+  table.add("CumProd",
+            [](OnnxNode& node) { return accumulate(node, opr::Elemwise::Mode::Mul, 1); });
+  table.add("CumSum", [](OnnxNode& node) { return accumulate(node, opr::Elemwise::Mode::Add, 0); });
+}
+
+}  // namespace graft::serialization::onnx
