@@ -2,9 +2,13 @@ load("//tools/build:defs.bzl", "graft_test")
 
 graft_test(
     name = "add_test",
-    srcs = ["add_test.cc"],
+    srcs = [
+        "add_test.cc",
+        "add_update_test.cc",
+    ],
     deps = [
         "//dnn:add",
+        "//dnn:add_update",
         "//test:kernel_checker",
     ],
 )
