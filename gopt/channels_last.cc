@@ -1,0 +1,97 @@
+// Moving images to NHWC. Each node that moves is followed by a transpose back, which dies unless a
+// node outside the region reads it.
+#include "graft/graph/channels_last.h"
+
+#include <numeric>
+#include <unordered_map>
+
+#include "graft/gopt/constants.h"
+#include "graft/gopt/movement.h"
+#include "graft/graph/pass.h"
+#include "graft/graph/rewriter.h"
+#include "graft/opr/reshape.h"
+#include "graft/opr/transpose.h"
+
+namespace graft::gopt {
+namespace {
+
+SymbolVar to_channels_last(SymbolVar x, int rank) {
+  const Shape& shape = x.type().shape;
+  if (shape.has_rank() && shape.rank() < rank) {
+    std::vector<int64_t> leading(rank - shape.rank());
+    std::iota(leading.begin(), leading.end(), 0);
+    x = folded(opr::Unsqueeze::make(x, leading));
+  }
+  std::vector<int64_t> order(rank);
+  for (int axis = 0; axis < rank; ++axis) order[ChannelsLast::moved_axis(axis, rank)] = axis;
+  return folded(opr::Transpose::make(x, order));
+}
+
+SymbolVar to_channels_first(SymbolVar image, int rank) {
+  std::vector<int64_t> order(rank);
+  for (int axis = 0; axis < rank; ++axis) order[axis] = ChannelsLast::moved_axis(axis, rank);
+  return opr::Transpose::make(image, order);
+}
+
+class Regions final : public ChannelsLast {
+ public:
+  explicit Regions(Network& network) : rewriter_(network) {}
+
+  bool run() {
+    return rewriter_.run([&](const OperatorNode& node) {
+      node_ = &node;
+      node.op().channels_last(*this);
+      return std::exchange(results_, {});
+    });
+  }
+
+ private:
+  const OperatorNode& node() const override { return *node_; }
+
+  bool is_converted(size_t input) const override {
+    const SymbolVar var = node_->input(input);
+    return converted_.contains(var.node()) && var.type().shape.has_rank();
+  }
+
+  SymbolVar image(size_t index, int rank) override {
+    const SymbolVar var = node_->input(index);
+    if (is_converted(index) && var.type().shape.rank() == rank) return converted_.at(var.node());
+    SymbolVar& moved = entries_[{var->id(), rank}];
+    if (!moved) moved = to_channels_last(input(index), rank);
+    return moved;
+  }
+
+  SymbolVar input(size_t index) override { return rewriter_.get(node_->input(index)); }
+
+  void replace(const SymbolVarArray& outputs, size_t nr_images) override {
+    GRAFT_CHECK(outputs.size() == node_->outputs().size() && nr_images <= outputs.size(),
+                "expected ", node_->outputs().size(), " variables to replace ", *node_, ", got ",
+                outputs.size(), " with ", nr_images, " images");
+    results_ = outputs;
+    for (size_t i = 0; i < nr_images; ++i) {
+      const Shape& shape = outputs[i].type().shape;
+      const int rank = (shape.has_rank() ? shape : node_->output(i).type().shape).rank();
+      converted_[node_->output(i).node()] = outputs[i];
+      results_[i] = to_channels_first(outputs[i], rank);
+    }
+  }
+
+  Rewriter rewriter_;
+  const OperatorNode* node_ = nullptr;
+  SymbolVarArray results_;
+  // By old variable: what a region has computed, and what has been transposed to enter one.
+  std::unordered_map<const VarNode*, SymbolVar> converted_;
+  std::map<std::pair<size_t, int>, SymbolVar> entries_;
+};
+
+void channels_last(Network& network, const CompileOptions& options) {
+  if (Regions(network).run()) rewrite(network, movement_rules(), RewriteOptions::in_pass(options));
+}
+
+}  // namespace
+
+GRAFT_REGISTER_PASS(layout, {"channels_last",
+                             "Moves regions of images to NHWC, and cancels the transposes between.",
+                             2, Pass::layout, channels_last});
+
+}  // namespace graft::gopt
