@@ -27,3 +27,13 @@ graft_test(
     srcs = ["allocation_test.cc"],
     deps = [":probe_operators"],
 )
+
+graft_test(
+    name = "pattern_test",
+    srcs = [
+        "pass_test.cc",
+        "pattern_test.cc",
+        "text_form_test.cc",
+    ],
+    deps = [":probe_operators"],
+)
