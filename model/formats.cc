@@ -1,0 +1,119 @@
+#include "graft/model/formats.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "graft/model/folder.h"
+#include "graft/model/interface.h"
+#include "graft/serialization/graft_file.h"
+#include "graft/serialization/onnx/import.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+using serialization::ImportOptions;
+using serialization::InputFile;
+
+struct Format {
+  std::string_view name;
+  std::string_view extension;
+  bool (*recognizes)(std::span<const std::byte> bytes);
+  Network (*read)(const InputFile& file, const ImportOptions& options);
+  // Null if graft only reads it.
+  void (*write)(const Network& network, const fs::path& path);
+};
+
+// Formats with a signature come before those that can only be guessed.
+constexpr std::array formats = {
+    Format{".graft", ".graft", serialization::looks_like_graft,
+           [](const InputFile& file, const ImportOptions& options) {
+             return with_input_types(serialization::load_network(file), options);
+           },
+           [](const Network& network, const fs::path& path) {
+             serialization::save_network(network, path);
+           }},
+    Format{"ONNX", ".onnx", serialization::looks_like_onnx, serialization::import_onnx, nullptr},
+};
+
+std::string format_names() {
+  std::string names;
+  for (const Format& format : formats) names += cat(names.empty() ? "" : " or ", format.name);
+  return names;
+}
+
+const Format* format_of_content(const InputFile& file) {
+  const auto found = std::ranges::find_if(
+      formats, [&](const Format& format) { return format.recognizes(file.bytes()); });
+  return found == formats.end() ? nullptr : &*found;
+}
+
+const Format* format_of_name(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const auto found = std::ranges::find(formats, extension, &Format::extension);
+  return found == formats.end() ? nullptr : &*found;
+}
+
+bool holds_model(const fs::path& path) {
+  try {
+    return format_of_content(*InputFile::make_fs(path)) != nullptr;
+  } catch (const FileError&) {
+    return false;  // It is empty or unreadable.
+  }
+}
+
+// Names count first here: a file of weights may look like a model by chance, and a damaged model
+// deserves its own message.
+fs::path model_in(const fs::path& folder) {
+  std::vector<fs::path> named;
+  std::vector<fs::path> others;
+  for (const fs::path& path : entries_of(folder)) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored) || path.filename().string().starts_with('.')) continue;
+    (format_of_name(path) != nullptr ? named : others).push_back(path);
+  }
+  if (named.empty()) std::ranges::copy_if(others, std::back_inserter(named), holds_model);
+  if (named.empty()) {
+    fail<FileError>("expected a ", format_names(), " model in the folder ", quote(folder.string()),
+                    ", found none");
+  }
+  if (named.size() > 1) {
+    fail<FileError>("expected one model in the folder ", quote(folder.string()), ", found ",
+                    named.size(), ", such as ", quote(named[0].filename().string()), " and ",
+                    quote(named[1].filename().string()));
+  }
+  return named.front();
+}
+
+}  // namespace
+
+Network read_network(const fs::path& path, const ImportOptions& options) {
+  std::error_code ignored;
+  const fs::path file = fs::is_directory(path, ignored) ? model_in(path) : path;
+  return read_network(*InputFile::make_fs(file), options);
+}
+
+Network read_network(const InputFile& file, const ImportOptions& options) {
+  if (const Format* format = format_of_content(file)) return format->read(file, options);
+  if (file.text().starts_with("version https://git-lfs")) {
+    file.reject("is a Git LFS pointer, not the model: fetch that with 'git lfs pull'");
+  }
+  file.reject("is not a model: expected ", format_names(), ", got a file that starts with ",
+              quote(file.text().substr(0, 12)));
+}
+
+void write_network(const Network& network, const fs::path& path) {
+  const Format* format = format_of_name(path);
+  if (format != nullptr && format->write != nullptr) return format->write(network, path);
+  std::string extensions;
+  for (const Format& other : formats) {
+    if (other.write != nullptr)
+      extensions += cat(extensions.empty() ? "" : " or ", other.extension);
+  }
+  fail<UnsupportedError>("cannot write ", quote(path.string()), ": expected a name that ends in ",
+                         extensions);
+}
+
+}  // namespace graft

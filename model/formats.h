@@ -1,0 +1,21 @@
+// The file formats of models: recognized by content when read, and by extension when written.
+#pragma once
+
+#include <filesystem>
+
+#include "graft/graph/network.h"
+#include "graft/serialization/file.h"
+#include "graft/serialization/import_options.h"
+
+namespace graft {
+
+/// Reads a model of any format. `path` is its file, or a folder that holds just one model.
+Network read_network(const std::filesystem::path& path,
+                     const serialization::ImportOptions& options = {});
+Network read_network(const serialization::InputFile& file,
+                     const serialization::ImportOptions& options = {});
+
+/// Writes the format that the extension of `path` names.
+void write_network(const Network& network, const std::filesystem::path& path);
+
+}  // namespace graft

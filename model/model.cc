@@ -1,0 +1,69 @@
+#include "graft/model/model.h"
+
+#include <algorithm>
+
+#include "graft/model/formats.h"
+
+namespace graft {
+namespace {
+
+template <class Place>
+Model open_at(const Place& place, const ModelOptions& options) {
+  return Model(cut(read_network(place, options.reading), options.inputs, options.outputs),
+               options.compile);
+}
+
+// A network need not own its graph, and a model may outlive the owner.
+Network owning(const Network& network) {
+  return network.graph.use_count() > 0 ? network : network.clone();
+}
+
+}  // namespace
+
+Model Model::open(const std::filesystem::path& path, const ModelOptions& options) {
+  return open_at(path, options);
+}
+
+Model Model::open(std::span<const std::byte> bytes, const ModelOptions& options) {
+  return open_at(*serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()), options);
+}
+
+Model::Model(const Network& network, const CompileOptions& options)
+    : Model(owning(network), Context(Executable::make(network, options))) {}
+
+Model::Model(Network network, Context context)
+    : network_(std::move(network)),
+      inputs_(inputs_of(network_)),
+      outputs_(outputs_of(network_)),
+      context_(std::move(context)) {}
+
+Model Model::clone() const { return {network_, context_.clone()}; }
+
+void Model::set_inputs(const NamedTensors& inputs) {
+  std::vector<bool> given(inputs_.size());
+  for (const auto& [name, tensor] : inputs) {
+    const size_t place = place_of(name, inputs_, "input");
+    GRAFT_CHECK(!given[place], "expected one tensor for the input ", quote(name), ", got two");
+    given[place] = true;
+    context_.set_input(place, tensor);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    GRAFT_CHECK(given[i], "expected ", inputs_[i].type, " for the input ", quote(inputs_[i].name),
+                ", got nothing");
+  }
+}
+
+NamedTensors Model::run(const NamedTensors& inputs) {
+  set_inputs(inputs);
+  context_.run();
+  NamedTensors outputs;
+  for (size_t i = 0; i < network_.outputs.size(); ++i) {
+    const NamedVar& output = network_.outputs[i];
+    if (!output.discarded) outputs.add(output.name, context_.output(i));
+  }
+  return outputs;
+}
+
+void Model::save(const std::filesystem::path& path) const { write_network(network_, path); }
+
+}  // namespace graft
