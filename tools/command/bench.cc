@@ -1,0 +1,174 @@
+#include <chrono>
+#include <fstream>
+#include <iostream>
+
+#include "graft/model/profile.h"
+#include "graft/tools/command/common_options.h"
+#include "graft/tools/command/report.h"
+#include "graft/tools/command/values.h"
+
+namespace graft::command {
+namespace {
+
+double now_ms() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::milli>(now).count();
+}
+
+// "VmRSS:" is the memory that is resident now, and "VmHWM:" its peak. NaN without /proc.
+double resident_mib(std::string_view field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field)) return std::stod(line.substr(field.size())) / 1024;
+  }
+  return std::nan("");
+}
+
+struct Figures {
+  Timing timing;
+  double first_result_ms = 0;
+  double added_mib = 0;
+  int threads = 0;
+  PlanStatistics plan;
+};
+
+Json cost_json(const Cost& cost) {
+  return {{"operator", cost.op},
+          {"algorithm", cost.algorithm},
+          {"ms", cost.ms},
+          {"share", cost.share},
+          {"gflops_per_second", cost.gflops_per_second()},
+          {"gigabytes_per_second", cost.gigabytes_per_second()}};
+}
+
+Json profile_json(const Profile& profile) {
+  Json operators = Json::array();
+  for (const Cost& cost : profile.operators) {
+    operators.push_back(cost_json(cost));
+    operators.back()["nodes"] = cost.nr_nodes;
+  }
+  Json nodes = Json::array();
+  for (const NodeCost& cost : profile.nodes) {
+    nodes.push_back({{"name", cost.name}, {"shape", shape_json(cost.output_shape)}});
+    nodes.back().update(cost_json(cost));
+  }
+  return {{"operators", operators}, {"nodes", nodes}};
+}
+
+Json figures_json(const Figures& figures) {
+  return {{"median_ms", figures.timing.median_ms},
+          {"fastest_ms", figures.timing.fastest_ms},
+          {"p90_ms", figures.timing.p90_ms},
+          {"runs", figures.timing.nr_runs},
+          {"threads", figures.threads},
+          {"first_result_ms", figures.first_result_ms},
+          {"added_mib", figures.added_mib},
+          {"flops", figures.plan.flops},
+          {"arena_bytes", figures.plan.arena_bytes},
+          {"live_bytes_bound", figures.plan.live_bytes_bound}};
+}
+
+void print_figures(const Figures& figures) {
+  const Timing& timing = figures.timing;
+  Table table("ll");
+  table.add({"median", cat(significant(timing.median_ms, 4), " ms (fastest ",
+                           significant(timing.fastest_ms, 4), ", 90% within ",
+                           significant(timing.p90_ms, 4), ") of ", timing.nr_runs, " runs")});
+  table.add({"threads", cat(figures.threads)});
+  table.add({"GFLOP/s", fixed(figures.plan.flops / timing.median_ms / 1e6, 1)});
+  table.add({"first result", cat(fixed(figures.first_result_ms, 1), " ms")});
+  table.add({"added memory", cat(fixed(figures.added_mib, 1), " MiB")});
+  table.print();
+}
+
+std::vector<std::string> cost_row(const Cost& cost, std::initializer_list<std::string> more) {
+  std::vector<std::string> row = {cost.op,
+                                  cost.algorithm,
+                                  fixed(cost.ms, 3),
+                                  fixed(cost.share * 100, 1) + '%',
+                                  cost.flops > 0 ? fixed(cost.gflops_per_second(), 1) : "",
+                                  fixed(cost.gigabytes_per_second(), 1)};
+  row.insert(row.end(), more);
+  return row;
+}
+
+void print_profile(const Profile& profile) {
+  Table nodes("llrrrrlll");
+  nodes.add(
+      {"operator", "algorithm", "ms", "share", "GFLOP/s", "GB/s", "output", "inputs", "node"});
+  for (const NodeCost& cost : profile.nodes) {
+    std::string shapes;
+    for (size_t i = 0; i < std::min<size_t>(cost.input_shapes.size(), 2); ++i) {
+      shapes += cat(cost.input_shapes[i], ' ');
+    }
+    nodes.add(cost_row(cost, {cost.output_shape.to_string(), shapes, cost.name}));
+  }
+  Table operators("llrrrrr");
+  operators.add({"operator", "algorithm", "ms", "share", "GFLOP/s", "GB/s", "nodes"});
+  for (const Cost& cost : profile.operators) operators.add(cost_row(cost, {cat(cost.nr_nodes)}));
+  for (const Table* table : {&nodes, &operators}) {
+    table->print();
+    std::cout << '\n';
+  }
+}
+
+class Bench final : public Subcommand {
+  void declare(CommandLine& line) override {
+    line.argument("MODEL", path_, model_help);
+    line.option("--seconds", "S", "How long to time warm runs (default 2)",
+                [this](const std::string& value) { seconds_ = parse_amount(value); });
+    line.flag("--profile", profiles_, "Add tables by node and by operator");
+    line.option("--trace", "FILE", "Write a Chrome trace of one run",
+                [this](const std::string& value) { trace_path_ = value; });
+    common_.declare(line);
+  }
+
+  int run() override {
+    // Opened first, so that a bad path is known before the wait.
+    const auto trace =
+        trace_path_.empty() ? nullptr : serialization::OutputFile::make_fs(trace_path_);
+
+    Figures figures;
+    const double resident_before = resident_mib("VmRSS:");
+    const double started = now_ms();
+    const OpenedNetwork opened = common_.open(path_);
+    const double opening_ms = now_ms() - started;
+    const NamedTensors inputs = common_.inputs(opened, Missing::Invent);
+    const double resumed = now_ms();
+    Model model(opened.network, common_.compile());
+    common_.first_run(model, inputs);
+    figures.first_result_ms = opening_ms + now_ms() - resumed;
+    figures.timing = time_runs(model, inputs, seconds_);
+    figures.added_mib = resident_mib("VmHWM:") - resident_before;
+    figures.threads = model.context().threads();
+    figures.plan = model.context().statistics();
+
+    const Profile costs =
+        profiles_ || trace ? profile(model, inputs, profiles_ ? seconds_ : 0) : Profile();
+    if (trace) {
+      trace->write(costs.chrome_trace());
+      trace->commit();
+    }
+    if (common_.json()) {
+      Json object = figures_json(figures);
+      if (profiles_) object["profile"] = profile_json(costs);
+      print_json(object);
+    } else {
+      if (profiles_) print_profile(costs);
+      print_figures(figures);
+    }
+    return 0;
+  }
+
+  CommonOptions common_;
+  std::string path_;
+  std::string trace_path_;
+  double seconds_ = 2;
+  bool profiles_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_bench() { return std::make_unique<Bench>(); }
+
+}  // namespace graft::command

@@ -1,0 +1,81 @@
+#include "graft/tools/command/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "graft/graph/suggestion.h"
+
+namespace graft::command {
+
+struct CommandLine::Parser {
+  CLI::App app;
+
+  // A mistyped option explains any other complaint, since its value is taken for an argument.
+  void reject_leftovers() const {
+    std::vector<std::string> leftovers = app.remaining();
+    std::erase(leftovers, "--");
+    if (leftovers.empty()) return;
+    const std::string& word = leftovers.front();
+    if (!word.starts_with('-')) fail<UsageError>("unexpected argument ", quote(word));
+    std::vector<std::string> names;
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    }
+    const std::string typed = word.substr(0, word.find('='));
+    fail<UsageError>("unknown option ", quote(typed), suggestion(typed, names));
+  }
+};
+
+CommandLine::CommandLine(const std::string& name, const std::string& description)
+    : parser_(std::make_unique<Parser>()) {
+  parser_->app.name(name)->description(description)->allow_extras();
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::argument(const std::string& name, std::string& value, const std::string& help) {
+  parser_->app.add_option(name, value, help)->required()->type_name("");
+}
+
+void CommandLine::arguments(const std::string& name, std::vector<std::string>& values,
+                            const std::string& help) {
+  parser_->app.add_option(name, values, help)->required()->type_name("");
+}
+
+void CommandLine::flag(const std::string& name, bool& value, const std::string& help) {
+  parser_->app.add_flag_callback(name, [&value] { value = true; }, help);
+}
+
+void CommandLine::option(const std::string& name, const std::string& placeholder,
+                         const std::string& help, const Take& take) {
+  const Take checked = [name, take](const std::string& value) {
+    try {
+      GRAFT_CHECK(!value.empty(), "expected a value, got nothing");
+      take(value);
+    } catch (const Error& error) {
+      fail<UsageError>(name, ": ", error.what());
+    }
+  };
+  parser_->app.add_option_function(name, checked, help)->type_name(placeholder)->trigger_on_parse();
+}
+
+void CommandLine::option(const std::string& name, const std::string& placeholder,
+                         const std::string& help, std::vector<std::string>& values) {
+  option(name, placeholder, help, [&values](const std::string& value) { values.push_back(value); });
+}
+
+bool CommandLine::parse(std::span<const std::string> words) {
+  try {
+    parser_->app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    std::cout << parser_->app.help();
+    return false;
+  } catch (const CLI::ParseError& error) {
+    parser_->reject_leftovers();
+    fail<UsageError>(printable(error.what()));
+  }
+  parser_->reject_leftovers();
+  return true;
+}
+
+}  // namespace graft::command

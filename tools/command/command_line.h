@@ -1,0 +1,63 @@
+// Subcommands, and the words that they take.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graft/dnn/error.h"
+
+namespace graft::command {
+
+/// A malformed command line, which ends the program with 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One subcommand's words. It keeps the parser's large header out of the other files.
+class CommandLine {
+ public:
+  /// Receives an option's value, and throws if that is malformed.
+  using Take = std::function<void(const std::string& value)>;
+
+  CommandLine(const std::string& name, const std::string& description);
+  ~CommandLine();
+
+  void argument(const std::string& name, std::string& value, const std::string& help);
+  /// One or more.
+  void arguments(const std::string& name, std::vector<std::string>& values,
+                 const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
+  /// It may be repeated, and `take` is called each time.
+  void option(const std::string& name, const std::string& placeholder, const std::string& help,
+              const Take& take);
+  void option(const std::string& name, const std::string& placeholder, const std::string& help,
+              std::vector<std::string>& values);
+
+  /// Returns false if the words only asked for the help, which has been printed.
+  bool parse(std::span<const std::string> words);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+class Subcommand {
+ public:
+  virtual ~Subcommand() = default;
+
+  virtual void declare(CommandLine& line) = 0;
+  /// Returns the exit status.
+  virtual int run() = 0;
+};
+
+std::unique_ptr<Subcommand> make_run();
+std::unique_ptr<Subcommand> make_bench();
+std::unique_ptr<Subcommand> make_check();
+std::unique_ptr<Subcommand> make_inspect();
+std::unique_ptr<Subcommand> make_convert();
+
+}  // namespace graft::command

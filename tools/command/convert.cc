@@ -1,0 +1,30 @@
+#include "graft/model/formats.h"
+#include "graft/tools/command/common_options.h"
+#include "graft/tools/command/report.h"
+
+namespace graft::command {
+namespace {
+
+class Convert final : public Subcommand {
+  void declare(CommandLine& line) override {
+    line.argument("MODEL", path_, model_help);
+    line.argument("OUT", target_, "The file to write, whose name ends in .graft");
+    common_.declare(line);
+  }
+
+  int run() override {
+    write_network(common_.open(path_).network, target_);
+    if (common_.json()) print_json({{"path", target_}});
+    return 0;
+  }
+
+  CommonOptions common_;
+  std::string path_;
+  std::string target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_convert() { return std::make_unique<Convert>(); }
+
+}  // namespace graft::command

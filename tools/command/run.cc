@@ -1,0 +1,81 @@
+#include "graft/model/observer.h"
+#include "graft/model/summary.h"
+#include "graft/serialization/npy.h"
+#include "graft/tools/command/common_options.h"
+#include "graft/tools/command/report.h"
+
+namespace graft::command {
+namespace {
+
+std::string summary_text(const HostTensorND& tensor) {
+  if (tensor.empty()) return "empty";
+  const TensorSummary summary = summarize(tensor);
+  return cat("min ", significant(summary.min, 6), ", max ", significant(summary.max, 6), " at ",
+             summary.argmax, ", mean ", significant(summary.mean, 6),
+             summary.nr_nans > 0 ? cat(", ", summary.nr_nans, " NaN") : "");
+}
+
+void print_as_json(const NamedTensors& outputs) {
+  Json list = Json::array();
+  for (const auto& [name, tensor] : outputs) {
+    const TensorSummary summary = summarize(tensor);
+    list.push_back(tensor_json(name, {tensor.dtype(), tensor.shape()}));
+    list.back().update({{"min", summary.min},
+                        {"max", summary.max},
+                        {"argmax", summary.argmax},
+                        {"mean", summary.mean},
+                        {"nans", summary.nr_nans}});
+  }
+  print_json({{"outputs", list}});
+}
+
+void write_outputs(const NamedTensors& outputs, const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) {
+    fail<FileError>("cannot create the folder ", quote(folder.string()), ": ", error.message());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    serialization::save_npy(outputs[i], folder / cat("output_", i, ".npy"));
+  }
+}
+
+class Run final : public Subcommand {
+  void declare(CommandLine& line) override {
+    line.argument("MODEL", path_, model_help);
+    line.option("--output-dir", "DIR", "Write output_0.npy, output_1.npy and so on there",
+                [this](const std::string& value) { output_folder_ = value; });
+    line.flag("--stop-at-nan", stops_at_nan_, "Fail at the first NaN, and name its node");
+    common_.declare(line);
+  }
+
+  int run() override {
+    const OpenedNetwork opened = common_.open(path_);
+    const NamedTensors inputs = common_.inputs(opened, Missing::Fail);
+    Model model(opened.network, common_.compile());
+    const NamedTensors outputs =
+        common_.first_run(model, inputs, stops_at_nan_ ? stop_at_nan : nullptr);
+    if (!output_folder_.empty()) write_outputs(outputs, output_folder_);
+    if (common_.json()) {
+      print_as_json(outputs);
+      return 0;
+    }
+    Table table("lll");
+    for (const auto& [name, tensor] : outputs) {
+      table.add({name, tensor.layout().to_string(), summary_text(tensor)});
+    }
+    table.print();
+    return 0;
+  }
+
+  CommonOptions common_;
+  std::string path_;
+  std::string output_folder_;
+  bool stops_at_nan_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_run() { return std::make_unique<Run>(); }
+
+}  // namespace graft::command
