@@ -1,13 +1,18 @@
 #include "graft/opr/grad.h"
 
+#include "graft/graph/comparison.h"
 #include "graft/graph/network.h"
+#include "graft/graph/tensor_generator.h"
 #include "graft/opr/add_update.h"
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/batch_norm.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/io.h"
 #include "graft/opr/matrix_mul.h"
+#include "graft/opr/pad.h"
+#include "graft/opr/pooling.h"
 #include "graft/opr/reduce.h"
 #include "test/opr/fixture.h"
 
@@ -96,6 +101,33 @@ TEST_F(Grad, BuildsNothingForInputsThatWereNotAskedAbout) {
   EXPECT_TRUE(std::ranges::none_of(graph().nodes(), [](const OperatorNode& node) {
     return node.same_type<ConvolutionBackwardData>();
   }));
+}
+
+// The second derivative of a few layers, for their input.
+SymbolVar curvature(SymbolVar x, SymbolVar filter, SymbolVar vector) {
+  const SymbolVar padded = Pad::make(Concat::make({x, sin(x)}, 1), {0, 0, 1, 0, 0, 0, 0, 1});
+  const SymbolVar features = ConvBias::make(padded, filter, vector);
+  const auto norm = BatchNormTraining::make(features, vector, vector, vector, vector);
+  const SymbolVar loss = reduce_sum(global_pooling(tanh(norm.y), Pooling::Mode::Average)) +
+                         reduce_mean(norm.running_variance * norm.batch_mean);
+  return grad(reduce_sum(grad(loss, x) * x), x);
+}
+
+// Rules take shortcuts where shapes are known, which they are not in the operators' own cases.
+TEST_F(Grad, IsTheSameWhetherOrNotShapesAreKnown) {
+  HostTensorGenerator<double> generate(0, 1, 5);
+  SymbolVarArray known;
+  SymbolVarArray unknown;
+  for (const TensorShape& shape : {TensorShape{2, 1, 3, 4}, {3, 2, 2, 2}, {3}}) {
+    const HostTensorND value = *generate(shape);
+    known.push_back(SharedDeviceTensor::make(graph(), value));
+    unknown.push_back(input(value));
+  }
+  const Comparison comparison =
+      compare(value_of(curvature(unknown[0], unknown[1], unknown[2])),
+              value_of(curvature(known[0], known[1], known[2])), {.of_largest = 1e-10});
+  EXPECT_EQ(comparison.mismatch.value_or(""), "");
+  EXPECT_GT(comparison.largest_expected, 0);
 }
 
 TEST_F(Grad, WalksALongChain) {

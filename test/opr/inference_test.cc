@@ -1,4 +1,5 @@
 // What shape rules and value rules prove before a graph runs.
+#include "graft/graph/tensor_generator.h"
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"
@@ -151,6 +152,62 @@ TEST_F(Inferred, ValuesNeverDisagreeWithTheKernels) {
   // Division truncates toward zero, and a narrow type wraps.
   EXPECT_NE(values(list({-3}) / 2), "[-2]");
   EXPECT_EQ(values(Cast::make(list({int64_t{1} << 32}), DType::Int32)), "nothing");
+}
+
+// A random operator on axis 2 of a tensor of rank 3.
+SymbolVar random_layer(uint64_t seed, SymbolVar x, SymbolVar filter) {
+  Random random(seed);
+  const std::vector<int64_t> strides = {random.integer(1, 3)};
+  const std::vector<int64_t> pads = {random.integer(0, 2), random.integer(0, 2)};
+  const auto padding = static_cast<dnn::Padding>(random.integer(0, 3));
+  const int64_t size = random.integer(1, 4);
+  switch (seed % 5) {
+    case 0:
+      return Convolution::make(
+          x, filter, {.strides = strides, .dilations = {size}, .padding = padding, .pads = pads});
+    case 1:
+      return Pooling::make(x, {.window = {size},
+                               .strides = strides,
+                               .padding = padding,
+                               .pads = pads,
+                               .ceil_mode = seed % 3 == 0});
+    case 2:
+      return Slice::make(x, {{2, pads[0] - 1, pads[1] == 0 ? size : INT64_MAX, strides[0]}});
+    case 3:
+      return Split::make(x, {}, {.axis = 2, .count = size})[random.integer(0, size - 1)];
+    default:
+      return Resize::by_scales(x, {static_cast<float>(size) / 2}, {.axes = {2}});
+  }
+}
+
+// `size` at the value `n` of `symbol`, if it is provably (symbol * a + b) / c for small a, b and c.
+std::optional<int64_t> substituted(const Dim& size, const Dim& symbol, int64_t n) {
+  for (const int64_t a : {1, 2}) {
+    for (int64_t b = -4; b <= 6; ++b) {
+      for (const int64_t c : {1, 2, 3, 4}) {
+        if (size == (symbol * a + b) / c) return (n * a + b) / c;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+TEST_F(Inferred, AFormulaHoldsForEverySizeThatTheOperatorTakes) {
+  const SymbolVar x = declared({1, 1, Dim::named("h")});
+  const SymbolVar filter = declared({1, 1, 2});
+  int nr_compared = 0;
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    const SymbolVar y = random_layer(seed, x, filter);
+    for (int64_t h = 0; h < 8; ++h) {
+      const auto predicted = substituted(y.type().shape[2], x.type().shape[2], h);
+      SymbolVar actual;
+      const auto make = [&] { actual = random_layer(seed, declared({1, 1, h}), filter); };
+      if (!predicted || fails_with(make, {})) continue;
+      ASSERT_EQ(actual.shape()[2], *predicted) << cat(y.owner().op().attributes(), " at ", h);
+      ++nr_compared;
+    }
+  }
+  EXPECT_GT(nr_compared, 1000);
 }
 
 TEST_F(Inferred, AnUnknownRankPassesThrough) {
