@@ -1,0 +1,14 @@
+load("//tools/build:defs.bzl", "graft_test")
+
+graft_test(
+    name = "gopt_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//gopt",
+        "//graph",
+        "//opr",
+    ],
+)
