@@ -63,7 +63,10 @@ graft_library(
         "graft_container.h",
         "graft_generated.h",
     ],
-    implementation_deps = ["@env//:xxhash"],
+    implementation_deps = [
+        ":foreign_file",
+        "@env//:xxhash",
+    ],
     visibility = ["//test/serialization:__pkg__"],
     deps = [
         ":file",

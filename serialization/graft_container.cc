@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/serialization/foreign_file.h"
 
 namespace graft::serialization::container {
 namespace {
@@ -19,8 +20,8 @@ uint64_t checksum_of(const Header& header, Bytes graph) {
 void expect_magic(const InputFile& file) {
   const std::string_view start = file.text().substr(0, magic.size());
   if (magic.starts_with(start)) return;
-  if (file.text().starts_with("version https://git-lfs")) {
-    file.reject("is a Git LFS pointer, not a model; fetch the model with 'git lfs pull'");
+  if (const auto kind = describe_foreign_file(file.text())) {
+    file.reject("is not a .graft file: it is ", *kind);
   }
   file.reject("is not a .graft file: expected it to start with ", quote(magic), ", got ",
               quote(start));

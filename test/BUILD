@@ -2,7 +2,7 @@
 
 load("//tools/build:defs.bzl", "graft_library", "layer_visibility")
 
-package(default_visibility = layer_visibility("test"))
+package(default_visibility = layer_visibility("api"))
 
 graft_library(
     name = "kernel_checker",
@@ -50,6 +50,7 @@ graft_library(
     ],
     deps = [
         ":input_generators",
+        "//gopt",
         "//graph",
         "//opr",
         "//serialization:graft_file",
@@ -64,4 +65,11 @@ graft_library(
     srcs = ["operator_coverage.cc"],
     deps = [":auto_opr_checker"],
     alwayslink = True,
+)
+
+graft_library(
+    name = "listed_files",
+    testonly = True,
+    hdrs = ["listed_files.h"],
+    deps = ["//dnn:core"],
 )

@@ -16,3 +16,20 @@ graft_test(
         "@env//:png",
     ],
 )
+
+graft_test(
+    name = "graft_file_test",
+    srcs = [
+        "graft_damage_test.cc",
+        "graft_file_test.cc",
+        "graft_sample.cc",
+        "graft_sample.h",
+        "serializer_test.cc",
+    ],
+    data = glob(["data/*.graft"]),
+    deps = [
+        "//api:graft",
+        "//serialization:graft_container",
+        "//test:scratch_folder",
+    ],
+)

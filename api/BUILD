@@ -1,0 +1,40 @@
+# What programs outside the project include: "graft/graft.h" and "graft/testing.h".
+
+load("//tools/build:defs.bzl", "graft_library")
+load(":public_headers.bzl", "PUBLIC_HEADERS")
+
+package(default_visibility = ["//visibility:public"])
+
+graft_library(
+    name = "graft",
+    hdrs = ["graft.h"],
+    include_prefix = "graft",
+    deps = [
+        "//graph",
+        "//model",
+        "//opr",
+        "//serialization:graft_file",
+        "//serialization:npy",
+        "//serialization:picture",
+        "//serialization/onnx",
+    ],
+)
+
+graft_library(
+    name = "testing",
+    hdrs = ["testing.h"],
+    include_prefix = "graft",
+    deps = [
+        ":graft",
+        "//test:auto_opr_checker",
+        "//test:kernel_checker",
+    ],
+)
+
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "graft.h",
+        "testing.h",
+    ] + PUBLIC_HEADERS,
+)

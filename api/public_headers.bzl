@@ -1,0 +1,39 @@
+"""The public headers. What they offer is supported for good, and all others are free to change."""
+
+# By folder: graft.h and testing.h include exactly these, directly or through one another.
+_NAMES = {
+    "dnn": """
+        activation add add_update batch_norm concat convolution dtype elemwise epilogue error gather
+        half image_format kernel layout matrix_mul pad pooling reduce resize softmax text
+        thread_pool window
+    """,
+    "graph": """
+        attribute binder channels_last comparison context dim executable function graph inference
+        network node operator options pass pattern pattern_rewrite registry rewriter shape subgraph
+        tensor tensor_generator text_form weight
+    """,
+    "opr": """
+        add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat convolution
+        elemwise gather grad io matrix_mul pad pattern pooling reduce reshape resize slice softmax
+        transpose
+    """,
+    "serialization": """
+        file graft_file import_options npy picture serializer
+    """,
+    "serialization/onnx": """
+        import
+    """,
+    "model": """
+        check formats inputs interface model named_tensors profile summary
+    """,
+    "test": """
+        auto_opr_checker input_generators kernel_checker operator_checker
+    """,
+}
+
+PUBLIC_HEADERS = [
+    "//%s:%s.h" % (folder, name)
+    for folder, names in _NAMES.items()
+    for name in names.replace("\n", " ").split(" ")
+    if name
+]
