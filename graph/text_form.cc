@@ -1,8 +1,6 @@
 #include "graft/graph/text_form.h"
 
-#include <map>
-
-#include "graft/graph/registry.h"
+#include "graft/graph/notable_attributes.h"
 
 namespace graft {
 namespace {
@@ -71,8 +69,8 @@ class Printer {
     }
     const bool is_source = node.op().source() != nullptr;
     const Attributes attributes = is_source ? Attributes() : node.op().attributes();
-    add_line(cat(joined(outputs), " = ",
-                 is_source ? source_text(node) : call_text(node, attributes), names_text(node)));
+    add_line(cat(joined(outputs), " = ", is_source ? source_text(node) : call_text(node),
+                 names_text(node)));
     for (const Attribute& attribute : attributes) {
       const auto* subgraph = std::get_if<Subgraph>(&attribute.value);
       if (subgraph == nullptr || !*subgraph) continue;
@@ -81,39 +79,21 @@ class Printer {
     }
   }
 
-  std::string call_text(const OperatorNode& node, const Attributes& attributes) {
+  std::string call_text(const OperatorNode& node) {
     std::vector<std::string> inputs;
     for (const SymbolVar input : node.inputs()) inputs.push_back(reference(input));
-    const std::string title = node.op().title();
     std::vector<std::string> shown;
-    for (const Attribute& attribute : attributes) {
-      const AttributeValue* usual = find_attribute(defaults(node.type_name()), attribute.name);
-      const bool is_implied = (usual != nullptr && identical(*usual, attribute.value)) ||
-                              identical(attribute.value, title) ||
-                              std::holds_alternative<Subgraph>(attribute.value);
-      if (!is_implied) shown.push_back(attribute.to_string());
+    for (const Attribute& attribute : notable_attributes(node.op())) {
+      shown.push_back(attribute.to_string());
     }
-    return cat(printable(title), '(', joined(inputs), ')',
+    return cat(printable(node.op().title()), '(', joined(inputs), ')',
                shown.empty() ? "" : cat(" {", joined(shown), '}'));
-  }
-
-  const Attributes& defaults(std::string_view operator_name) {
-    const auto [entry, is_new] = defaults_.try_emplace(operator_name);
-    const RegisteredOperator* registered = is_new ? find_operator(operator_name) : nullptr;
-    try {
-      if (registered != nullptr) entry->second = registered->create({})->attributes();
-    } catch (const Error&) {
-      // The operator has no defaults, so all of its attributes are shown.
-      entry->second.clear();
-    }
-    return entry->second;
   }
 
   std::string& text_;
   size_t depth_;
   std::vector<size_t> numbers_;
   size_t next_number_ = 0;
-  std::map<std::string_view, Attributes> defaults_;
 };
 
 }  // namespace

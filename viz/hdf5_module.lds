@@ -1,0 +1,4 @@
+{
+  global: graft_make_hdf5_plotter;
+  local: *;
+};
