@@ -73,3 +73,16 @@ graft_library(
     hdrs = ["listed_files.h"],
     deps = ["//dnn:core"],
 )
+
+graft_library(
+    name = "program",
+    testonly = True,
+    hdrs = ["program.h"],
+    deps = [":scratch_folder"],
+)
+
+graft_library(
+    name = "shared_models",
+    testonly = True,
+    hdrs = ["shared_models.h"],
+)

@@ -1,0 +1,15 @@
+load("//tools/build:defs.bzl", "graft_test")
+
+graft_test(
+    name = "command_test",
+    srcs = ["command_test.cc"],
+    data = ["//tools:graft"],
+    env = {"GRAFT": "$(rootpath //tools:graft)"},
+    deps = [
+        "//model",
+        "//test:program",
+        "//test:shared_models",
+        "//test/model:small_network",
+        "@env//:json",
+    ],
+)
