@@ -1,0 +1,40 @@
+# Programs that a user would write, on the public headers alone.
+
+load("//tools/build:defs.bzl", "graft_binary", "graft_library")
+
+package(default_visibility = ["//test/examples:__pkg__"])
+
+graft_library(
+    name = "pictures",
+    srcs = ["drawing.cc"],
+    hdrs = [
+        "drawing.h",
+        "picture_graph.h",
+    ],
+    deps = ["//api:graft"],
+)
+
+graft_binary(
+    name = "run_file",
+    srcs = ["run_file.cc"],
+    deps = ["//api:graft"],
+)
+
+graft_binary(
+    name = "enlarge_photograph",
+    srcs = ["enlarge_photograph.cc"],
+    deps = [
+        ":pictures",
+        "//api:graft",
+    ],
+)
+
+graft_binary(
+    name = "train_super_resolution",
+    srcs = ["train_super_resolution.cc"],
+    deps = [
+        ":pictures",
+        "//api:graft",
+        "@env//:indicators",
+    ],
+)
