@@ -14,6 +14,7 @@
 #include "graft/model/formats.h"
 #include "graft/model/inputs.h"
 #include "graft/model/model.h"
+#include "graft/model/observer.h"
 #include "graft/model/profile.h"
 #include "graft/model/summary.h"
 #include "graft/opr/add.h"

@@ -24,7 +24,7 @@ _NAMES = {
         import
     """,
     "model": """
-        check formats inputs interface model named_tensors profile summary
+        check formats inputs interface model named_tensors observer profile summary
     """,
     "test": """
         auto_opr_checker input_generators kernel_checker operator_checker

@@ -62,11 +62,11 @@ double distance(int kind, double size, double u, double v) {
 
 // Rows of five pixels, each a digit in base 32. Seven reach the baseline.
 const std::map<char, std::string_view> glyphs = {
-    {'0', "ehjlphe"}, {'1', "4c4444e"}, {'2', "eh1248v"}, {'3', "u11e11u"}, {'4', "26aiv22"},
-    {'5', "vgu11he"}, {'6', "68guhhe"}, {'7', "v124888"}, {'8', "ehhehhe"}, {'9', "ehhf12c"},
-    {'.', "00000cc"}, {'B', "uhhuhhu"}, {'a', "00e1fhf"}, {'b', "gguhhhu"}, {'c', "00fgggf"},
+    {'0', "ehjlphe"}, {'1', "4c4444e"}, {'2', "eh1248v"},   {'3', "u11e11u"}, {'4', "26aiv22"},
+    {'5', "vgu11he"}, {'6', "68guhhe"}, {'7', "v124888"},   {'8', "ehhehhe"}, {'9', "ehhf12c"},
+    {'.', "00000cc"}, {'B', "uhhuhhu"}, {'a', "00e1fhf"},   {'b', "gguhhhu"}, {'c', "00fgggf"},
     {'d', "11fhhhf"}, {'f', "698s888"}, {'g', "00fhhhf1e"}, {'i', "40c444e"}, {'l', "c44444e"},
-    {'n', "00uhhhh"}, {'o', "00ehhhe"}, {'r', "00mpggg"}, {'t', "88s8896"}, {'u', "00hhhhf"},
+    {'n', "00uhhhh"}, {'o', "00ehhhe"}, {'r', "00mpggg"},   {'t', "88s8896"}, {'u', "00hhhhf"},
 };
 constexpr int64_t dot = 2;
 constexpr int64_t letter_width = 6 * dot;
