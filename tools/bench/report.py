@@ -52,8 +52,8 @@ def graft_table(settings: Settings, results: list[Result]) -> str:
     rows = [["Model", *formats, "Arena MiB", "Live MiB", "Arena / live"]]
     for result in results:
         plans = [result.rounds[GRAFT, threads][0] for threads in settings.threads]
-        worst = max(plans, key=lambda plan: plan["arena_bytes"] / plan["live_bytes"])
-        arena, live = worst["arena_bytes"], worst["live_bytes"]
+        worst = max(plans, key=lambda plan: plan["arena_bytes"] / plan["live_bytes_bound"])
+        arena, live = worst["arena_bytes"], worst["live_bytes_bound"]
         errors = [f"{error:.1e}" for error in result.errors.values()]
         sizes = [f"{value:.2f}" for value in (arena / MIB, live / MIB, arena / live)]
         rows.append([result.model, *errors, *sizes])
