@@ -16,7 +16,11 @@ std::string VarNode::name() const {
 }
 
 void VarNode::add_name(std::string_view name) {
-  if (!name.empty() && std::ranges::find(names_, name) == names_.end()) names_.emplace_back(name);
+  // A chain of identities gives one variable any number of names. Searching them all would take
+  // quadratic time, and a repeat among so many is harmless.
+  const auto searched = std::span(names_).first(std::min<size_t>(names_.size(), 64));
+  if (!name.empty() && std::ranges::find(searched, name) == searched.end())
+    names_.emplace_back(name);
 }
 
 void VarNode::rename(std::string_view name) {

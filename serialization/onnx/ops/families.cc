@@ -5,9 +5,10 @@ namespace graft::serialization::onnx {
 const ConverterTable& built_in_converters() {
   static const ConverterTable table = [] {
     ConverterTable all;
-    for (const auto add : {add_activations, add_constants, add_control_flow, add_convolutions,
-                           add_elementwise, add_movement, add_normalizations, add_pooling,
-                           add_products, add_reductions, add_resizing, add_shapes}) {
+    for (const auto add :
+         {add_activations, add_attention, add_constants, add_control_flow, add_convolutions,
+          add_einsum, add_elementwise, add_indexing, add_losses, add_movement, add_normalizations,
+          add_pooling, add_products, add_reductions, add_resizing, add_shapes}) {
       add(all);
     }
     return all;
