@@ -20,7 +20,7 @@ class Depthwise {
   explicit Depthwise(const PlanarConvolution& conv)
       : conv_(widest(conv)),
         epilogue_(conv.epilogue),
-        kernel_(simd::depthwise_kernel(conv_.g.height())),
+        kernel_(simd::depthwise_kernel(conv_.g.height(), conv_.g.width())),
         threads_(threads_for(conv.threads, static_cast<int64_t>(conv.g.flops() / 8))),
         share_bytes_(align_up(kernel_.input_rows * sizeof(float*))) {
     const ConvAxis& height = conv_.g.height();

@@ -125,6 +125,13 @@ class GemmGradient {
 
     auto* packed = reinterpret_cast<float*>(scratch);
     const float* gradient = args.input<float>(1) + pixels.begin * g_.output_channels();
+    // The products fetch the larger operand of the next block.
+    const IndexRange next{pixels.end,
+                          std::min(pixels.end + pixels.size(), g_.batch * g_.output_pixels())};
+    std::span upcoming = windows_.input_of(args.input<float>(0), next);
+    if (const size_t size = next.size() * g_.output_channels(); size > upcoming.size()) {
+      upcoming = {gradient + pixels.size() * g_.output_channels(), size};
+    }
     for (int64_t i = panels.begin; i < panels.end; ++i) {
       const Panel& panel = gemm_.panels()[i];
       pack_panel({gradient + panel.first_column,
@@ -135,7 +142,8 @@ class GemmGradient {
       float* own = sums_.of(args, piece, panel);
       gemm_.multiply({group, element_offsets_, starts, run, windows_.step()}, panel.padded(),
                      packed,
-                     {.data = own, .stride = panel.width, .addend = is_first ? nullptr : own});
+                     {.data = own, .stride = panel.width, .addend = is_first ? nullptr : own},
+                     part_of(upcoming, i - panels.begin, panels.size()));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/processor.h"
 
 namespace graft::dnn {
 namespace {
@@ -23,7 +24,8 @@ class GemmConvolution {
         shares_(conv.threads, conv.g.batch * conv.g.output_pixels(), gemm_, depth_,
                 windows_.floats_per_window()),
         block_(std::min(shares_.most_rows(), windows_.block_size())),
-        share_bytes_(windows_.scratch_bytes(block_)) {}
+        share_bytes_(windows_.scratch_bytes(block_)),
+        filter_stays_(gemm_.packed_width() * depth_ * sizeof(float) <= cache_sizes().l2 / 8) {}
 
   Kernel kernel() const {
     const auto pack = [conv = conv_, gemm = gemm_, depth = depth_](const void* filter,
@@ -43,18 +45,23 @@ class GemmConvolution {
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange pixels, IndexRange panels, int piece) {
       pixels.for_each_block(block_, [&](IndexRange block) {
-        multiply(args, block, panels, args.workspace + piece * share_bytes_);
+        const IndexRange next{block.end, std::min(block.end + block.size(), pixels.end)};
+        multiply(args, block, next, panels, args.workspace + piece * share_bytes_);
       });
     });
   }
 
  private:
-  void multiply(const KernelArgs& args, IndexRange pixels, IndexRange panels,
-                std::byte* scratch) const {
+  void multiply(const KernelArgs& args, IndexRange pixels, IndexRange next_pixels,
+                IndexRange panels, std::byte* scratch) const {
     const ConvGeometry& g = conv_.g;
     const simd::RowSet all = windows_.locate(args.input<float>(conv_.x_input), pixels, scratch);
     const auto* filter = args.input<float>(conv_.filter_input);
     const simd::Destination output = epilogue_.destination(args, g.output_channels());
+    // While the filter stays in the cache, the products are free to fetch the next input instead.
+    const std::span next_input =
+        filter_stays_ ? windows_.input_of(args.input<float>(conv_.x_input), next_pixels)
+                      : std::span<const float>();
     for (int64_t i = panels.begin; i < panels.end; ++i) {
       const Panel& panel = gemm_.panels()[i];
       simd::RowSet group = all;
@@ -62,7 +69,8 @@ class GemmConvolution {
       const simd::Destination c = output.at(pixels.begin, panel.first_column);
       const int64_t next = i + 1 < panels.end ? i + 1 : panels.begin;
       gemm_.multiply(group, panel, gemm_.packed_panel(filter, i, depth_).data(), c,
-                     gemm_.packed_panel(filter, next, depth_));
+                     next_input.empty() ? gemm_.packed_panel(filter, next, depth_)
+                                        : part_of(next_input, i - panels.begin, panels.size()));
       epilogue_.complete(c, pixels.size(), panel.columns);
     }
   }
@@ -75,6 +83,7 @@ class GemmConvolution {
   GemmShares shares_;
   int64_t block_;
   size_t share_bytes_;
+  bool filter_stays_;
 };
 
 double estimated_time(const PlanarConvolution& conv) {

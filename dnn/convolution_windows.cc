@@ -70,6 +70,21 @@ int64_t Windows::first_row(int64_t window) const {
   return line / height_.output * image_rows_ + line % height_.output * height_.stride;
 }
 
+std::span<const float> Windows::input_of(const float* x, IndexRange windows) const {
+  const auto offset = [&](int64_t window) {
+    const int64_t line = window / width_.output;
+    const int64_t row = height_.source(line % height_.output, height_.kernel - 1);
+    const int64_t column = window % width_.output * width_.stride;
+    return (line / height_.output * height_.input +
+            std::clamp<int64_t>(row, 0, height_.input - 1)) *
+               width_.input +
+           std::min(column, width_.input - 1);
+  };
+  if (windows.size() <= 0) return {};
+  const int64_t first = offset(windows.begin);
+  return {x + first * channels_, x + std::max(first, offset(windows.end - 1) + 1) * channels_};
+}
+
 void Windows::copy_rows(const float* x, IndexRange rows, float* copy) const {
   const int64_t input_row = width_.input * channels_;
   const int64_t shift = width_.pad_begin * channels_;

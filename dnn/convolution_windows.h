@@ -31,6 +31,9 @@ class Windows {
   /// How many windows to take together, so that their input stays in the cache.
   int64_t block_size() const;
 
+  /// About the part of `x` that these windows read and earlier ones do not, to fetch it beforehand.
+  std::span<const float> input_of(const float* x, IndexRange windows) const;
+
   /// The aligned scratch memory that `locate` needs for up to `count` windows.
   size_t scratch_bytes(int64_t count) const;
   /// The given windows of `x`, valid while `scratch` is left alone.

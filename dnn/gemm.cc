@@ -53,8 +53,10 @@ void Gemm::multiply(const simd::RowSet& a, const Panel& panel, const float* pack
   const auto limit = [&](std::span<const float> floats, int64_t depth) {
     return floats.first(std::min<size_t>(floats.size(), depth * panel.width));
   };
-  if (runs * a.run_length <= slice_depth_) {
-    kernel_.multiply(a, packed, panel.columns, c, limit(upcoming, slice_depth_));
+  // A single row reads the panel only once.
+  if (runs * a.run_length <= slice_depth_ || a.rows.size() == 1) {
+    kernel_.multiply(a, packed, panel.columns, c,
+                     upcoming.first(std::min<size_t>(upcoming.size(), l2_floats() / 4)));
     return;
   }
   // A slice is several whole runs, or a part of one. The sums pass through `c` between slices.
@@ -99,7 +101,7 @@ void Gemm::multiply_planes(const Planes& planes, simd::RowSet a, const float* pa
 }
 
 int64_t block_rows(int64_t row_floats) {
-  return std::clamp<int64_t>(l2_floats() * 0.4 / row_floats, 48, 240);
+  return std::clamp<int64_t>(l2_floats() * 2 / 5 / row_floats, 48, 240);
 }
 
 std::vector<int64_t> strided_offsets(int64_t count, int64_t stride) {

@@ -44,6 +44,12 @@ struct IndexRange {
   }
 };
 
+/// The `index`th of `count` nearly equal parts.
+inline std::span<const float> part_of(std::span<const float> floats, int64_t index, int64_t count) {
+  const IndexRange part = IndexRange{0, std::ssize(floats)}.part(index, count);
+  return floats.subspan(part.begin, part.size());
+}
+
 /// Neighbouring columns of the right operand, packed row by row.
 struct Panel {
   int64_t first_column;

@@ -63,7 +63,7 @@ struct Tile {
     for (int64_t top = 0; top < height; top += Height) {
       const float* inputs[input_rows];
       GRAFT_UNROLL
-      for (int i = 0; i < input_rows; ++i) inputs[i] = r.inputs[top + i] + channel;
+      for (int i = 0; i < input_rows; ++i) inputs[i] = opaque(r.inputs[top + i] + channel);
       for (int64_t tap = 0; tap < r.width.kernel; ++tap) {
         add_column(inputs, filter + (tap * height + top) * float_lanes, r.width.source(column, tap),
                    r.width, r.channels, part);
@@ -92,6 +92,67 @@ HWY_FLATTEN void convolve(const DepthwiseRows& rows) {
     for_each_channel_vector(r.channels, [&](int64_t channel, auto part) HWY_ATTR {
       Tile<Height, Stride, Rows> tile;
       tile.compute(r, column, channel, part);
+    });
+  }
+}
+
+// One vector of channels for a stretch of one output row, with a whole 3×3 filter in registers.
+// Each input column is loaded once, and adds to the outputs that are under way.
+template <int Stride, class Part>
+HWY_INLINE void slide(const DepthwiseRows& r, int64_t begin, int64_t end, int64_t channel,
+                      Part part) {
+  const FloatTag d;
+  Floats w[9];
+  GRAFT_UNROLL
+  for (int i = 0; i < 9; ++i) w[i] = hn::Load(d, r.filter + channel * 9 + i * float_lanes);
+  const Floats bias = load_bias(r.output, channel, part);
+  const float* const rows[] = {opaque(r.inputs[0] + channel), opaque(r.inputs[1] + channel),
+                               opaque(r.inputs[2] + channel)};
+  const auto limit = static_cast<uint64_t>(r.width.input * r.channels);
+  int64_t offset = r.width.source(begin, 0) * r.channels;
+  // Calls `add(input, filter row)` for the next column, unless that is padding.
+  const auto next_column = [&](const auto& add) HWY_ATTR {
+    if (HWY_LIKELY(static_cast<uint64_t>(offset) < limit)) {
+      GRAFT_UNROLL
+      for (int i = 0; i < 3; ++i) add(part.load(rows[i] + offset), i);
+    }
+    offset += r.channels;
+  };
+  Floats first = bias;
+  next_column([&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[i], first); });
+  Floats second = bias;
+  if constexpr (Stride == 1) {
+    next_column([&](Floats x, int i) HWY_ATTR {
+      first = hn::MulAdd(x, w[3 + i], first);
+      second = hn::MulAdd(x, w[i], second);
+    });
+  }
+  const int64_t stop = end * r.output.stride + channel;
+  for (int64_t to = begin * r.output.stride + channel; to != stop; to += r.output.stride) {
+    if constexpr (Stride == 2) {
+      next_column([&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[3 + i], first); });
+    }
+    Floats fresh = bias;
+    next_column([&](Floats x, int i) HWY_ATTR {
+      first = hn::MulAdd(x, w[6 + i], first);
+      if constexpr (Stride == 1) second = hn::MulAdd(x, w[3 + i], second);
+      fresh = hn::MulAdd(x, w[i], fresh);
+    });
+    store_result(first, r.output, to, part);
+    first = Stride == 1 ? second : fresh;
+    second = fresh;
+  }
+}
+
+template <int Stride>
+HWY_FLATTEN void convolve_3x3(const DepthwiseRows& rows) {
+  // Short enough that a cache line stays in L1 until its next vector's turn.
+  constexpr int64_t stretch = 16;
+  const DepthwiseRows r = rows;  // A copy, which the stores cannot alias.
+  for (int64_t column = 0; column < r.width.output; column += stretch) {
+    const int64_t end = std::min(column + stretch, r.width.output);
+    for_each_channel_vector(r.channels, [&](int64_t channel, auto part) HWY_ATTR {
+      slide<Stride>(r, column, end, channel, part);
     });
   }
 }
@@ -134,9 +195,11 @@ DepthwiseKernel two_rows() {
   return {convolve<Height, Stride, 2>, 2, Stride + Height, float_lanes};
 }
 
-DepthwiseKernel choose_depthwise(const WindowAxis& height) {
+DepthwiseKernel choose_depthwise(const WindowAxis& height, const WindowAxis& width) {
+  if (height.kernel == 3 && width.kernel == 3 && width.dilation == 1 && width.stride <= 2) {
+    return {width.stride == 1 ? convolve_3x3<1> : convolve_3x3<2>, 1, 3, float_lanes};
+  }
   if (height.dilation == 1 && height.stride <= 2) {
-    if (height.kernel == 3) return height.stride == 1 ? two_rows<3, 1>() : two_rows<3, 2>();
     if (height.kernel == 5) return height.stride == 1 ? two_rows<5, 1>() : two_rows<5, 2>();
     if (height.kernel == 7 && height.stride == 1) return two_rows<7, 1>();
   }
@@ -157,8 +220,8 @@ DepthwiseGradientFunction depthwise_gradient_function() {
   return GRAFT_DISPATCH(add_depthwise_gradient);
 }
 
-DepthwiseKernel depthwise_kernel(const WindowAxis& height) {
-  return GRAFT_DISPATCH(choose_depthwise)(height);
+DepthwiseKernel depthwise_kernel(const WindowAxis& height, const WindowAxis& width) {
+  return GRAFT_DISPATCH(choose_depthwise)(height, width);
 }
 
 }  // namespace graft::dnn::simd

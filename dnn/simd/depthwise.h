@@ -30,8 +30,8 @@ struct DepthwiseKernel {
   int64_t lanes;
 };
 
-/// The best version for a window of this height, on the current instruction set.
-DepthwiseKernel depthwise_kernel(const WindowAxis& height);
+/// The best version for this window, on the current instruction set.
+DepthwiseKernel depthwise_kernel(const WindowAxis& height, const WindowAxis& width);
 
 /// Adds each window's taps, one to a run, times its pixel of the output's gradient to `sums`: an
 /// aligned row for each tap, of `channels` padded to whole vectors.

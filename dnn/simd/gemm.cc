@@ -27,10 +27,10 @@ constexpr int64_t cache_line = 64;
 
 // One call's operands, and how far it has come.
 struct Progress {
-  const RowSet& a;
+  RowSet a;
   const float* panel;
   int64_t columns;
-  const Destination& c;
+  Destination c;
   int64_t row;
   // The prefetches are spread evenly over the call: one for each row of the panel.
   uintptr_t upcoming;
@@ -58,7 +58,7 @@ struct Tile {
     const FloatTag d;
     const float* rows[Rows];
     GRAFT_UNROLL
-    for (int i = 0; i < Rows; ++i) rows[i] = p.a.data + p.a.rows[p.row + i];
+    for (int i = 0; i < Rows; ++i) rows[i] = opaque(p.a.data + p.a.rows[p.row + i]);
     const float* b = p.panel;
     const int64_t step = p.a.step;
     const int64_t upcoming_step = p.upcoming_step;
@@ -82,14 +82,14 @@ struct Tile {
 
   // `last` loads and stores the last vector of each row.
   template <class Part>
-  HWY_INLINE void finish(const Destination& c, int64_t row, Part last) {
+  HWY_INLINE void finish(const Destination& c, int64_t offset, Part last) {
     const FloatTag d;
     const int64_t stride = c.stride;
     if (c.addend != nullptr) {
-      const float* addend = c.addend + row * stride;
-      for_each([&](Floats& sum, int i, int j) HWY_ATTR {
-        const float* from = addend + i * stride + j * float_lanes;
-        sum = hn::Add(sum, j + 1 < Vectors ? hn::LoadU(d, from) : last.load(from));
+      const float* row = c.addend + offset;
+      for_each([&](Floats& sum, int /*i*/, int j) HWY_ATTR {
+        sum = hn::Add(sum, j + 1 < Vectors ? hn::LoadU(d, row + j * float_lanes)
+                                           : last.load(advance(row, stride) + j * float_lanes));
       });
     }
     if (c.low != Destination().low) {
@@ -98,20 +98,22 @@ struct Tile {
     if (c.high != Destination().high) {
       for_each([&](Floats& sum, int, int) HWY_ATTR { sum = hn::Min(hn::Set(d, c.high), sum); });
     }
-    float* data = c.data + row * stride;
-    for_each([&](Floats& sum, int i, int j) HWY_ATTR {
-      float* to = data + i * stride + j * float_lanes;
-      j + 1 < Vectors ? hn::StoreU(sum, d, to) : last.store(sum, to);
+    float* row = c.data + offset;
+    for_each([&](Floats& sum, int /*i*/, int j) HWY_ATTR {
+      j + 1 < Vectors ? hn::StoreU(sum, d, row + j * float_lanes)
+                      : last.store(sum, advance(row, stride) + j * float_lanes);
     });
   }
 };
 
 template <int Rows, int Vectors>
 HWY_INLINE void prefetch_tile(const float* first, int64_t stride) {
-  for (int i = 0; i < Rows; ++i, first += stride) {
+  GRAFT_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    const float* row = advance(first, stride);
     GRAFT_UNROLL
     for (int j = 0; j < Vectors * float_lanes; j += cache_line / sizeof(float)) {
-      __builtin_prefetch(first + j, 0, 3);
+      __builtin_prefetch(row + j, 0, 3);
     }
   }
 }
@@ -125,22 +127,50 @@ HWY_FLATTEN void multiply_tiles(Progress& p, int64_t tiles) {
     bias[j] = j + 1 < Vectors ? load_bias(p.c, j * float_lanes, AllLanes<float>())
                               : load_bias(p.c, j * float_lanes, last);
   }
+  const Destination& c = p.c;
   for (; tiles > 0; --tiles, p.row += Rows) {
-    const Destination& c = p.c;
-    prefetch_tile<Rows, Vectors>(c.data + p.row * c.stride, c.stride);
+    const int64_t offset = p.row * c.stride;
+    prefetch_tile<Rows, Vectors>(c.data + offset, c.stride);
     if (c.addend != nullptr && c.addend != c.data) {
-      prefetch_tile<Rows, Vectors>(c.addend + p.row * c.stride, c.stride);
+      prefetch_tile<Rows, Vectors>(c.addend + offset, c.stride);
     }
     Tile<Rows, Vectors> tile;
     tile.start(bias);
     tile.accumulate(p);
     // Only AVX-512 has masks that cost next to nothing.
-    if (HWY_TARGET > HWY_AVX3 && last.count == float_lanes) {
-      tile.finish(c, p.row, AllLanes<float>());
+    if (HWY_TARGET > HWY_AVX3 && HWY_LIKELY(last.count == float_lanes)) {
+      tile.finish(c, offset, AllLanes<float>());
     } else {
-      tile.finish(c, p.row, last);
+      tile.finish(c, offset, last);
     }
   }
+}
+
+// One row waits for memory, which delivers more from several places at once.
+template <int Vectors>
+HWY_FLATTEN void multiply_row(const Progress& p) {
+  constexpr int streams = 6;
+  const FloatTag d;
+  const LastChannels last{static_cast<size_t>(p.columns - (Vectors - 1) * float_lanes)};
+  const float* a = p.a.data + p.a.rows[0] + p.a.runs[0];
+  const int64_t length = p.a.run_length / streams;
+  Tile<streams, Vectors> parts;
+  parts.for_each([&](Floats& sum, int, int) HWY_ATTR { sum = hn::Zero(d); });
+  const auto add = [&](Floats& sum, int64_t k, int j) HWY_ATTR {
+    sum = hn::MulAdd(hn::Set(d, a[k]), hn::Load(d, p.panel + (k * Vectors + j) * float_lanes), sum);
+  };
+  for (int64_t k = 0; k < length; ++k) {
+    parts.for_each([&](Floats& sum, int i, int j) HWY_ATTR { add(sum, i * length + k, j); });
+  }
+  Tile<1, Vectors> row;
+  row.for_each([&](Floats& sum, int, int j) HWY_ATTR {
+    sum = j + 1 < Vectors ? load_bias(p.c, j * float_lanes, AllLanes<float>())
+                          : load_bias(p.c, j * float_lanes, last);
+    for (int64_t k = streams * length; k < p.a.run_length; ++k) add(sum, k, j);
+  });
+  parts.for_each([&](Floats& sum, int, int j)
+                     HWY_ATTR { row.sums[0][j] = hn::Add(row.sums[0][j], sum); });
+  row.finish(p.c, 0, last);
 }
 
 using TileFunction = void (*)(Progress&, int64_t tiles);
@@ -178,6 +208,10 @@ void multiply(const RowSet& a, const float* panel, int64_t columns, const Destin
       .row = 0,
       .upcoming = reinterpret_cast<uintptr_t>(upcoming.empty() ? panel : upcoming.data()),
       .upcoming_step = std::min(step, cache_line)};
+  if (rows == 1 && vectors == panel_vectors && a.runs.size() == 1 && a.step == 1) {
+    multiply_row<panel_vectors>(progress);
+    return;
+  }
   if (taller > 0) table[vectors - 1][height](progress, taller);
   table[vectors - 1][height - 1](progress, tiles - taller);
 }

@@ -24,8 +24,19 @@ using FloatTag = hn::ScalableTag<float>;
 using Floats = hn::Vec<FloatTag>;
 inline constexpr int64_t float_lanes = hn::MaxLanes(FloatTag());
 
-#if HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET <= HWY_AVX3
 using LastChannels = FirstLanes<float>;
+#elif HWY_TARGET == HWY_AVX2
+/// Highway's partial load is several branches here, although a masked one exists.
+struct LastChannels {
+  size_t count;
+
+  HWY_INLINE Floats load(const float* from) const {
+    const auto mask = hn::VecFromMask(hn::FirstN(hn::RebindToSigned<FloatTag>(), count));
+    return {_mm256_maskload_ps(from, mask.raw)};
+  }
+  HWY_INLINE void store(Floats x, float* to) const { FirstLanes<float>{count}.store(x, to); }
+};
 #else
 /// Without masks, a partial access is several branches: too many to repeat in unrolled code.
 struct LastChannels {
@@ -51,13 +62,19 @@ HWY_INLINE Floats plus(Floats y, float factor, Floats x) {
   return hn::MulAdd(hn::Set(FloatTag(), factor), x, y);
 }
 
-/// Steps through the planes. Left to itself, the compiler would keep every plane's address on the
-/// stack.
+/// Hides how a pointer was made. The compiler would otherwise work out every address of an unrolled
+/// loop beforehand, and keep them on the stack.
 template <class T>
-HWY_INLINE T* next_plane(T*& plane, int64_t stride) {
-  T* const current = plane;
-  plane += stride;
-  asm("" : "+r"(plane));
+HWY_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+/// Returns `pointer`, and moves it on.
+template <class T>
+HWY_INLINE T* advance(T*& pointer, int64_t stride) {
+  T* const current = pointer;
+  pointer = opaque(pointer + stride);
   return current;
 }
 

@@ -40,7 +40,7 @@ void transform_filter(std::span<const float* const> taps, int64_t count, float* 
   const FloatTag d;
   for (int64_t i = 0; i < count; i += float_lanes) {
     float* to = planes + i;
-    hn::Store(hn::Neg(hn::Load(d, taps.front() + i)), d, next_plane(to, plane_stride));
+    hn::Store(hn::Neg(hn::Load(d, taps.front() + i)), d, advance(to, plane_stride));
     GRAFT_UNROLL
     for (int plane = 0; plane < 2 * pairs; ++plane) {
       const float point = plane % 2 == 0 ? points[plane / 2] : -points[plane / 2];
@@ -51,7 +51,7 @@ void transform_filter(std::span<const float* const> taps, int64_t count, float* 
         value = plus(hn::Load(d, taps[tap] + i), point, value);
       }
       const float scale = 1 / (2 * square * ((square - others.sum) * square + others.product));
-      hn::Store(times(scale, value), d, next_plane(to, plane_stride));
+      hn::Store(times(scale, value), d, advance(to, plane_stride));
     }
     hn::Store(hn::Load(d, taps.back() + i), d, to);
   }
@@ -71,15 +71,15 @@ HWY_FLATTEN void transform_input(const float* const* sources, int64_t count, flo
       return plus(hn::Sub(x[i + 6], x[i]), 5.25F, hn::Sub(x[i + 2], x[i + 4]));
     };
     float* to = planes + offset;
-    hn::StoreU(outermost(0), d, next_plane(to, plane_stride));
+    hn::StoreU(outermost(0), d, advance(to, plane_stride));
     GRAFT_UNROLL
     for (int pair = 0; pair < pairs; ++pair) {
       const OtherPairs others(pair);
       const Floats even = plus(plus(x[6], -others.sum, x[4]), others.product, x[2]);
       const Floats odd = plus(plus(x[5], -others.sum, x[3]), others.product, x[1]);
       const Floats point = hn::Set(d, points[pair]);
-      hn::StoreU(hn::MulAdd(point, odd, even), d, next_plane(to, plane_stride));
-      hn::StoreU(hn::NegMulAdd(point, odd, even), d, next_plane(to, plane_stride));
+      hn::StoreU(hn::MulAdd(point, odd, even), d, advance(to, plane_stride));
+      hn::StoreU(hn::NegMulAdd(point, odd, even), d, advance(to, plane_stride));
     }
     hn::StoreU(outermost(1), d, to);
   });
@@ -88,8 +88,7 @@ HWY_FLATTEN void transform_input(const float* const* sources, int64_t count, flo
 template <int Outputs>
 HWY_INLINE void evaluate(const float* planes, int64_t plane_stride, Floats bias,
                          Floats (&y)[Outputs]) {
-  const auto load = [&]()
-                        HWY_ATTR { return hn::Load(FloatTag(), next_plane(planes, plane_stride)); };
+  const auto load = [&]() HWY_ATTR { return hn::Load(FloatTag(), advance(planes, plane_stride)); };
   const Floats at_zero = load();
   Floats parts[pairs][2];  // For even and for odd powers.
   GRAFT_UNROLL

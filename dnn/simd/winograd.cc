@@ -137,9 +137,8 @@ HWY_FLATTEN void transform_filter(const float* taps, int64_t count, float* plane
     const float* from = taps + i;
     float* to = planes + i;
     transform_square<3, F::size, F::filter>(
-        [&]() HWY_ATTR { return hn::Load(FloatTag(), next_plane(from, count)); },
-        [&](Floats x, int, int)
-            HWY_ATTR { hn::Store(x, FloatTag(), next_plane(to, plane_stride)); });
+        [&]() HWY_ATTR { return hn::Load(FloatTag(), advance(from, count)); },
+        [&](Floats x, int, int) HWY_ATTR { hn::Store(x, FloatTag(), advance(to, plane_stride)); });
   }
 }
 
@@ -151,8 +150,7 @@ HWY_FLATTEN void transform_input(const float* const* pixels, int64_t channels, f
     float* to = planes + channel;
     transform_square<F::size, F::size, F::input>(
         [&]() HWY_ATTR { return part.load(*pixel++ + channel); },
-        [&](Floats x, int, int)
-            HWY_ATTR { hn::Store(x, FloatTag(), next_plane(to, plane_stride)); });
+        [&](Floats x, int, int) HWY_ATTR { hn::Store(x, FloatTag(), advance(to, plane_stride)); });
   });
 }
 
@@ -165,11 +163,11 @@ HWY_FLATTEN void transform_output(const float* planes, int64_t plane_stride, int
     const Floats bias = load_bias(to, channel, part);
     const float* from = planes + channel;
     transform_square<F::size, F::outputs, F::output>(
-        [&]() HWY_ATTR { return part.load(next_plane(from, plane_stride)); },
+        [&]() HWY_ATTR { return part.load(advance(from, plane_stride)); },
         [&](Floats y, int column, int row) HWY_ATTR {
           if (HWY_UNLIKELY(row >= rows || column >= columns)) return;
-          store_result(hn::Add(y, bias), to, (row * image_width + column) * to.stride + channel,
-                       part);
+          const int64_t offset = (row * image_width + column) * to.stride + channel;
+          store_result(hn::Add(y, bias), to, offset, part);
         });
   });
 }
@@ -188,8 +186,7 @@ HWY_FLATTEN void transform_gradient(const WinogradKernel::GradientTile& tile, in
           if (HWY_UNLIKELY(row >= t.rows || column >= t.columns)) return hn::Zero(FloatTag());
           return part.load(t.data + (row * t.image_width + column) * t.pixel_stride + channel);
         },
-        [&](Floats x, int, int)
-            HWY_ATTR { hn::Store(x, FloatTag(), next_plane(to, plane_stride)); });
+        [&](Floats x, int, int) HWY_ATTR { hn::Store(x, FloatTag(), advance(to, plane_stride)); });
   });
 }
 
@@ -201,9 +198,9 @@ HWY_FLATTEN void add_to_taps(const float* planes, int64_t plane_stride, int64_t 
     const float* from = planes + i;
     float* to = taps + i;
     transform_square<F::size, 3, F::transposed_filter>(
-        [&]() HWY_ATTR { return hn::Load(d, next_plane(from, plane_stride)); },
+        [&]() HWY_ATTR { return hn::Load(d, advance(from, plane_stride)); },
         [&](Floats x, int, int) HWY_ATTR {
-          float* tap = next_plane(to, tap_stride);
+          float* tap = advance(to, tap_stride);
           hn::Store(hn::Add(x, hn::Load(d, tap)), d, tap);
         });
   }

@@ -212,6 +212,20 @@ TEST(ConvolutionKernel, DepthwiseAgreesOnEveryWindow) {
   }
 }
 
+TEST(ConvolutionKernel, SlidingDepthwiseAgreesAtEveryBorder) {
+  Random random(8);
+  for (int i = 0; i < 12; ++i) {
+    Case c = random_case(random, 2, Format::NHWC);
+    c.inputs = c.outputs = 1;
+    c.param.groups = random.integer(2, 40);
+    c.kernel = {3, 3};
+    c.size = {random.integer(5, 8), random.integer(3, 40)};
+    c.param.strides[1] = i % 2 + 1;
+    c.param.dilations[1] = 1;
+    check_planar(c, random, {"depthwise"}, {"depthwise"});
+  }
+}
+
 TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
   Random random(4);
   for (int i = 0; i < 16; ++i) {
