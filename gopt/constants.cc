@@ -147,10 +147,6 @@ class Folder {
   std::unordered_map<const VarNode*, Pending> pending_;
 };
 
-void fold_constants(Network& network, const CompileOptions& options) {
-  Folder(network, thread_count(options.threads)).run();
-}
-
 void freeze_parameters(Network& network, const CompileOptions& options) {
   if (!options.freeze_parameters) return;
   Rewriter rewriter(network);
@@ -167,6 +163,10 @@ void freeze_parameters(Network& network, const CompileOptions& options) {
 }
 
 }  // namespace
+
+void fold_constants(Network& network, const CompileOptions& options) {
+  Folder(network, thread_count(options.threads)).run();
+}
 
 GRAFT_REGISTER_PASS(freeze, {"freeze_parameters",
                              "Makes constants of the parameters that nothing updates, if asked to.",

@@ -1,9 +1,12 @@
 // Computing with constants while a pass runs.
 #pragma once
 
-#include "graft/graph/node.h"
+#include "graft/graph/network.h"
 
 namespace graft::gopt {
+
+/// The pass that computes what depends only on constants and on known shapes.
+void fold_constants(Network& network, const CompileOptions& options);
 
 /// `var` as a constant if its node reads only constants, or else `var` itself. A weight's name
 /// passes to the result.

@@ -109,7 +109,8 @@ SymbolVarArray Subgraph::apply(const SymbolVarArray& inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) copies[body.inputs[i]->id()] = inputs[i];
   for (const OperatorNode& node : body.graph->nodes()) {
     if (is_input(node)) continue;
-    const OperatorNode& copy = graph.insert(node.shared_op(), copies_of(node.inputs()));
+    const OperatorNode& copy =
+        graph.insert(node.shared_op(), copies_of(node.inputs()), node.name());
     for (const SymbolVar var : node.outputs()) copies[var->id()] = copy.output(var->index());
   }
   return copies_of(body.output_vars());

@@ -5,6 +5,7 @@ graft_library(
     testonly = True,
     hdrs = ["probe_operators.h"],
     deps = [
+        "//gopt",
         "//graph",
         "//opr",
         "@env//:gtest",

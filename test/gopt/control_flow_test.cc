@@ -1,0 +1,45 @@
+#include "graft/opr/control_flow.h"
+
+#include "graft/opr/io.h"
+#include "graft/opr/reduce.h"
+#include "test/gopt/pass_fixture.h"
+
+namespace graft {
+namespace {
+
+using ControlFlowPass = PassFixture;
+using Vars = const SymbolVarArray&;
+
+SymbolVarArray scale_and_negate(Vars in) { return {in[0] * opr::exp(in[1]), -in[0]}; }
+SymbolVarArray shift_and_sine(Vars in) { return {in[0] + in[1], opr::sin(in[0])}; }
+
+TEST_F(ControlFlowPass, TakesABranchThatAKnownShapeDecides) {
+  const SymbolVar x = input({2, 3});
+  const SymbolVar is_large = opr::nr_elements(x, DType::Int64) > 4;
+  EXPECT_EQ(
+      optimize({opr::If::make(is_large, {x, weight({3})}, scale_and_negate, shift_and_sine)[0]}),
+      "Mul");
+}
+
+TEST_F(ControlFlowPass, FoldsCapturedConstantsAndDropsUnusedOutputs) {
+  const SymbolVar x = input({2, 3});
+  optimize({opr::If::make(opr::reduce_sum(x) > 0, {x, weight({3})}, scale_and_negate,
+                          shift_and_sine)[0]});
+  const OperatorNode& node = optimized.outputs[0].var.owner();
+  EXPECT_EQ(node.inputs().size(), 2U);
+  EXPECT_EQ(node.outputs().size(), 1U);
+  EXPECT_EQ(node.cast_final_safe<opr::If>().param().then_branch.to_string(), "{2 nodes}");
+}
+
+TEST_F(ControlFlowPass, KeepsAConstantThatALoopCarries) {
+  const TensorType vector{DType::Float32, {3}};
+  const Subgraph body =
+      opr::make_subgraph({{DType::Int64, {}}, vector, vector, vector},
+                         [](Vars in) { return SymbolVarArray{in[0] < 2, in[1] * in[2] + in[3]}; });
+  optimize(opr::Loop::make(opr::integers(*graph, {9}), opr::scalar(*graph, 1, DType::Bool),
+                           {weight({3}), weight({3}), input({3})}, {body, 1}));
+  EXPECT_EQ(optimized.outputs[0].var.owner().inputs().size(), 4U);
+}
+
+}  // namespace
+}  // namespace graft

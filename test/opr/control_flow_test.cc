@@ -1,0 +1,109 @@
+#include "graft/opr/control_flow.h"
+
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/cast.h"
+#include "graft/opr/concat.h"
+#include "graft/opr/grad.h"
+#include "graft/opr/io.h"
+#include "graft/opr/reduce.h"
+#include "test/opr/cases.h"
+#include "test/opr/fixture.h"
+
+namespace graft::test {
+namespace {
+
+using ControlFlow = GraphTest;
+
+SymbolVar truth(ComputingGraph& graph) { return opr::scalar(graph, 1, DType::Bool); }
+
+// Appends the iteration's number to a vector until that is as long as `limit`, and collects its
+// sum.
+SymbolVarArray append_until(SymbolVar count, SymbolVar start, SymbolVar limit) {
+  const Subgraph body = opr::make_subgraph(
+      {{DType::Int64, {}}, {DType::Float32, {Dim()}}, {DType::Float32, {}}}, [](Vars in) {
+        const SymbolVar number = opr::Cast::make(in[0], DType::Float32).flatten();
+        const SymbolVar longer = opr::Concat::make({in[1], number}, 0);
+        return SymbolVarArray{opr::nr_elements(longer, DType::Float32) < in[2], longer,
+                              opr::reduce_sum(longer)};
+      });
+  return opr::Loop::make(count, truth(count.graph()), {start, limit}, {body, 1});
+}
+
+TEST(If, GivesTheValuesAndGradientsOfTheBranchTaken) {
+  const auto build = [](Vars in) {
+    return opr::If::make(
+        opr::nr_elements(in[0], DType::Int64) > 3, in,
+        [](Vars x) { return SymbolVarArray{x[0] * x[1] * x[1]}; },
+        [](Vars x) { return SymbolVarArray{x[0] * x[0]}; })[0];
+  };
+  const auto reference = [](Numbers in) {
+    return Array(in[0].shape, [&](const Index& i) {
+      return in[0][i] * (in[0].values.size() > 3 ? in[1][i] * in[1][i] : in[0][i]);
+    });
+  };
+  check<2>(build, reference)
+      .run({TensorShape{2, 3}, {3}}, twice)
+      .run({TensorShape{1, 2}, {2}}, twice)
+      .run({TensorShape{}, {}})
+      .run({TensorShape{5}, {1}});
+}
+
+TEST(Loop, CarriesAValueFromEachIterationToTheNext) {
+  const auto build = [](Vars in) {
+    const TensorType any{in[0].dtype(), Shape::unknown()};
+    const Subgraph body = opr::make_subgraph({{DType::Int64, {}}, any, any}, [](Vars x) {
+      return SymbolVarArray{truth(x[0].graph()), x[1] * x[2] + 1};
+    });
+    ComputingGraph& graph = in[0].graph();
+    return opr::Loop::make(opr::scalar(graph, 3, DType::Int64), truth(graph), in, {body, 1})[0];
+  };
+  const auto reference = [](Numbers in) {
+    return Array(in[0].shape, [&](const Index& i) {
+      return ((in[0][i] * in[1][i] + 1) * in[1][i] + 1) * in[1][i] + 1;
+    });
+  };
+  check<2>(build, reference)
+      .disable_grad_check()
+      .run({TensorShape{2, 3}, {3}})
+      .run({TensorShape{0, 2}, {2}})
+      .run({TensorShape{}, {}});
+}
+
+TEST_F(ControlFlow, ALoopEndsByItsCountOrItsCondition) {
+  const SymbolVar start = input({1}, {10});
+  const auto run = [&](int count) {
+    return append_until(opr::scalar(graph(), count, DType::Int64), start, start.make_scalar(4));
+  };
+  EXPECT_TRUE(gives(run(100)[0], {4}, {10, 0, 1, 2}));
+  EXPECT_TRUE(gives(run(100)[1], {3}, {10, 11, 13}));
+  EXPECT_TRUE(gives(run(2)[0], {3}, {10, 0, 1}));
+  EXPECT_TRUE(gives(run(0)[0], {1}, {10}));
+  EXPECT_TRUE(gives(run(0)[1], {0}, {}));
+  EXPECT_ERROR(grad(opr::reduce_sum(run(2)[0]), start), "Loop", "no gradient rule");
+}
+
+TEST_F(ControlFlow, OnlyTheBranchTakenMustSuitTheShapes) {
+  const SymbolVar x = input({3}, {1, 2, 3});
+  const auto square = [](Vars in) { return SymbolVarArray{in[0].reshape({2, 2})}; };
+  const auto negate = [](Vars in) { return SymbolVarArray{-in[0]}; };
+  const SymbolVar is_small = opr::reduce_sum(x) < 5;
+  EXPECT_TRUE(gives(opr::If::make(is_small, {x}, square, negate)[0], {3}, {-1, -2, -3}));
+  EXPECT_ERROR(value_of(opr::If::make(is_small, {x}, negate, square, "choice")[0]), "If 'choice'",
+               "cannot reshape [3]");
+}
+
+TEST_F(ControlFlow, BodiesThatDoNotFitAreRefused) {
+  const SymbolVar x = declared({2});
+  const auto same = [](Vars in) { return in; };
+  const auto compare = [](Vars in) { return SymbolVarArray{in[0] > 0}; };
+  const auto outside = [&](Vars /*in*/) { return SymbolVarArray{x}; };
+  EXPECT_ERROR(opr::If::make(x > 0, {x}, same, same), "the condition to be one bool");
+  EXPECT_ERROR(opr::If::make(truth(graph()), {x}, same, compare), "one type for output 0");
+  EXPECT_ERROR(opr::If::make(truth(graph()), {x}, same, outside), "pass it as an input");
+  const Subgraph body = opr::make_subgraph({{DType::Int64, {}}}, compare);
+  EXPECT_ERROR(opr::Loop::make(list({1}), truth(graph()), {}, {body, 1}), "cannot carry 1");
+  EXPECT_ERROR(opr::Loop::make(list({1}), truth(graph()), {x}, {body, 0}), "a body with 2 inputs");
+}
+
+}  // namespace
+}  // namespace graft::test
