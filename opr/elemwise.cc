@@ -63,6 +63,7 @@ Values Elemwise::infer_values(const Inference& inputs) const {
   };
   if (!is_simple(a) || !is_simple(b)) return std::nullopt;
   std::vector<Dim> result;
+  result.reserve(shape.total_nr_elems());
   for (size_t i = 0; i < shape.total_nr_elems(); ++i) {
     result.push_back(apply(param().mode, (*a)[i % a->size()], (*b)[i % b->size()]));
   }

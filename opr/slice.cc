@@ -66,6 +66,7 @@ std::optional<std::vector<Cut>> cuts_of(const IntegerLists& lists, size_t first,
   const auto axes = shape.has_rank() ? lists.axes(first + 2, count, shape.rank()) : std::nullopt;
   if (!axes) return std::nullopt;
   std::vector<Cut> cuts;
+  cuts.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     cuts.push_back({(*axes)[i], (*starts)[i], (*ends)[i], (*steps)[i]});
   }
