@@ -11,6 +11,7 @@
 #include "graft/graph/tensor_generator.h"
 #include "graft/graph/text_form.h"
 #include "graft/model/check.h"
+#include "graft/model/drawing.h"
 #include "graft/model/formats.h"
 #include "graft/model/inputs.h"
 #include "graft/model/model.h"
@@ -46,3 +47,5 @@
 #include "graft/serialization/onnx/import.h"
 #include "graft/serialization/picture.h"
 #include "graft/serialization/serializer.h"
+#include "graft/viz/hdf5.h"
+#include "graft/viz/terminal.h"

@@ -12,6 +12,9 @@ _NAMES = {
         network node operator options pass pattern pattern_rewrite registry rewriter shape subgraph
         tensor tensor_generator text_form weight
     """,
+    "viz": """
+        graphviz hdf5 parser plotter terminal
+    """,
     "opr": """
         add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat convolution
         elemwise gather grad io matrix_mul pad pattern pooling reduce reshape resize slice softmax
@@ -24,7 +27,7 @@ _NAMES = {
         import
     """,
     "model": """
-        check formats inputs interface model named_tensors observer profile summary
+        check drawing formats inputs interface model named_tensors observer profile summary
     """,
     "test": """
         auto_opr_checker input_generators kernel_checker operator_checker

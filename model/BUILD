@@ -17,5 +17,6 @@ graft_library(
         "//serialization:npy",
         "//serialization:picture",
         "//serialization/onnx",
+        "//viz",
     ],
 )

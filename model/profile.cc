@@ -37,6 +37,7 @@ NodeCost describe(const StepReport& step) {
   cost.name = step.node.name().empty() ? step.node.output().name() : step.node.name();
   for (const SymbolVar input : step.node.inputs()) cost.input_shapes.push_back(input.type().shape);
   if (!step.outputs.empty()) cost.output_shape = step.outputs.front().layout.shape();
+  cost.node = &step.node;
   return cost;
 }
 

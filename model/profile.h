@@ -43,6 +43,8 @@ struct NodeCost : Cost {
   /// As far as they are known before a run.
   std::vector<Shape> input_shapes;
   TensorShape output_shape;
+  /// In the optimized graph, which the model owns.
+  const OperatorNode* node = nullptr;
 };
 
 struct Profile {

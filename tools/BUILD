@@ -11,6 +11,7 @@ graft_library(
     copts = ["-Og"],
     deps = [
         "//model",
+        "//viz",
         "@env//:cli11",
         "@env//:json",
     ],

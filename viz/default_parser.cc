@@ -10,6 +10,7 @@ namespace {
 using Kind = VizNode::Kind;
 
 constexpr size_t most_shown_elements = 6;
+constexpr size_t longest_size = 20;
 
 // An input that takes any shape says nothing, but the tensor that it was made with does.
 VizType shown_type(SymbolVar var) {
@@ -17,7 +18,12 @@ VizType shown_type(SymbolVar var) {
   const Shape& shape = example.is_known() ? example : var.type().shape;
   if (!shape.has_rank()) return {var.dtype(), {"..."}};
   VizType type{var.dtype()};
-  for (const Dim& dim : shape.dims()) type.sizes.push_back(dim.to_string());
+  for (const Dim& dim : shape.dims()) {
+    // Some exporters' names for sizes would crowd out all else, so only inputs show those.
+    const std::string size = dim.to_string();
+    const bool is_shown = size.size() <= longest_size || var.owner().op().source() != nullptr;
+    type.sizes.push_back(is_shown ? size : "?");
+  }
   return type;
 }
 
@@ -95,6 +101,18 @@ Kind kind_of(const OperatorNode& node) {
   return std::ranges::any_of(node.inputs(), is_matrix) ? Kind::Layer : Kind::Opaque;
 }
 
+// Importers spell out paddings of 0 and dilations of 1.
+bool says_nothing(const Attribute& attribute) {
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.value)) {
+    const auto all_are = [&](int64_t value) {
+      return std::ranges::count(*list, value) == std::ssize(*list);
+    };
+    return (attribute.name == "pads" && all_are(0)) ||
+           (attribute.name == "dilations" && all_are(1));
+  }
+  return false;
+}
+
 void describe_source(const OperatorNode& node, VizNode& shown) {
   if (!is_weight(node)) {
     shown.type_name = "Input";
@@ -110,7 +128,7 @@ void describe_operator(const OperatorNode& node, Scope& scope, VizNode& shown) {
   shown.type_name = node.op().title();
   shown.kind = kind_of(node);
   for (const Attribute& attribute : notable_attributes(node.op())) {
-    shown.detail += cat(attribute, '\n');
+    if (!says_nothing(attribute)) shown.detail += cat(attribute, '\n');
   }
   for (const Attribute& attribute : node.op().attributes()) {
     const auto* subgraph = std::get_if<Subgraph>(&attribute.value);

@@ -11,6 +11,7 @@ namespace {
 using Kind = VizNode::Kind;
 
 constexpr size_t most_rows = 12;
+constexpr size_t row_width = 44;
 constexpr const char* font = "Helvetica";
 
 struct Colours {
@@ -119,7 +120,16 @@ std::string small(const std::string& text) {
   return cat("<font point-size=\"9\">", text.empty() ? " " : text, "</font>");
 }
 
-std::string small_rows(std::vector<std::string> lines) {
+// Short entries share a row, which keeps a deep network's picture from growing very tall.
+std::string small_rows(const std::vector<std::string>& entries) {
+  std::vector<std::string> lines;
+  for (const std::string& entry : entries) {
+    if (!lines.empty() && lines.back().size() + entry.size() <= row_width) {
+      lines.back() += "   " + entry;
+    } else {
+      lines.push_back(entry);
+    }
+  }
   if (lines.size() > most_rows) {
     lines[most_rows - 1] = cat("and ", lines.size() - most_rows + 1, " more");
     lines.resize(most_rows);
@@ -147,7 +157,7 @@ std::string node_label(const VizNode& node) {
   std::vector<std::string> details;
   for (const std::string_view line : node.detail_lines()) details.push_back(markup(line));
   if (!weights.empty() || !details.empty()) rows += "<hr/>";
-  return cat("<table border=\"0\" cellspacing=\"0\" cellpadding=\"1\">", rows, small_rows(weights),
+  return cat("<table border=\"0\" cellspacing=\"1\" cellpadding=\"1\">", rows, small_rows(weights),
              small_rows(details), "</table>");
 }
 

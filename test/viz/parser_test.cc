@@ -47,6 +47,20 @@ TEST(DefaultParser, ShowsOnlyAttributesThatDifferFromTheirDefaults) {
   EXPECT_THAT(graph.nodes()[2].detail_lines(), ElementsAre("m=3"));
 }
 
+TEST(DefaultParser, LeavesOutNeutralListsAndLongNamesOfInnerSizes) {
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = input(*graph, "x", {Dim::named("exporter.DynamicDimension.0"), 1, 4, 4});
+  const SymbolVar w = opr::ImmutableTensor::make(*graph, HostTensorND::zeros({1, 1, 1, 1}));
+  opr::Convolution::Param param;
+  param.strides = {2, 2};
+  param.dilations = {1, 1};
+  param.pads = {0, 0, 0, 0};
+  const VizGraph shown = parsed(network_of(graph, opr::Convolution::make(x, w, param)))[0];
+  EXPECT_THAT(shown.nodes()[1].detail_lines(), ElementsAre("strides=[2, 2]"));
+  EXPECT_EQ(shown.edges()[0].label, "exporter.DynamicDimension.0×1×4×4");
+  EXPECT_EQ(shown.edges()[1].label, "?×1×2×2");
+}
+
 TEST(DefaultParser, KeepsAWeightThatIsAnOutput) {
   const auto graph = ComputingGraph::make();
   const VizGraph shown = parsed(network_of(graph, opr::scalar(*graph, 2.5)))[0];

@@ -59,5 +59,6 @@ std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_check();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_convert();
+std::unique_ptr<Subcommand> make_viz();
 
 }  // namespace graft::command

@@ -22,6 +22,7 @@ constexpr std::array subcommands = {
     Entry{"check", "Compare with stored outputs, or optimized with level 0", make_check},
     Entry{"inspect", "Show inputs, outputs, operators, weights, FLOPs and memory", make_inspect},
     Entry{"convert", "Write a model as .graft", make_convert},
+    Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
 };
 
 void print_usage(std::ostream& stream) {
