@@ -44,5 +44,6 @@ graft_library(
         "//graph",
         "//serialization:file",
         "//serialization:import_options",
+        "//serialization/importing",
     ],
 )

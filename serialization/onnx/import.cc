@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "graft/graph/suggestion.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/foreign_file.h"
+#include "graft/serialization/importing/input_options.h"
 #include "graft/serialization/onnx/element_type.h"
 #include "graft/serialization/onnx/parse.h"
 #include "graft/serialization/onnx/translator.h"
@@ -77,26 +77,13 @@ class Importer {
         throw;
       }
     }
-    const auto check = [&](const std::string& name) {
-      GRAFT_CHECK(std::ranges::count(names, name) > 0, "there is no input named ", quote(name),
-                  suggestion(name, names));
-    };
-    for (const auto& entry : options_.shapes) check(entry.first);
-    for (const auto& entry : options_.dtypes) check(entry.first);
+    check_input_names(options_, names);
   }
 
   Shape input_shape(const Port& input) {
-    const auto given = options_.shapes.find(input.name);
-    if (given == options_.shapes.end()) return input.shape;
-    const Shape& shape = given->second;
-    GRAFT_CHECK(!shape.has_rank() || !input.shape.has_rank() || shape.rank() == input.shape.rank(),
-                "expected a shape like ", input.shape, ", got ", shape);
-    if (differ(shape, input.shape)) {
-      translator_.warn("shape of " + input.name,
-                       cat("the input ", quote(input.name), " is declared as ", input.shape,
-                           " and given as ", shape));
-    }
-    return shape;
+    return chosen_shape(options_, input.name, input.shape, [&](const std::string& message) {
+      translator_.warn("shape of " + input.name, message);
+    });
   }
 
   SymbolVar make_input(const Port& input) {

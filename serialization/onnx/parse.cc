@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/serialization/importing/wire.h"
 #include "graft/serialization/onnx/graft_onnx.pb.h"
-#include "graft/serialization/onnx/wire.h"
 
 namespace graft::serialization::onnx {
 namespace {

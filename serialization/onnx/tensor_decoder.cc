@@ -1,14 +1,12 @@
 #include "graft/serialization/onnx/tensor_decoder.h"
 
-#include <bit>
 #include <cstring>
 
+#include "graft/serialization/importing/stored_bytes.h"
 #include "graft/serialization/onnx/element_type.h"
 
 namespace graft::serialization::onnx {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX's raw data is read in place");
 
 // A few bytes can describe a sparse tensor of any size.
 constexpr size_t largest_sparse_tensor = size_t{2} << 30;
@@ -57,27 +55,7 @@ int64_t sparse_offset(std::span<const int64_t> index, const TensorShape& shape) 
 
 HostTensorND TensorDecoder::from_bytes(const InputFile& file, std::span<const Bytes> chunks,
                                        const TensorLayout& layout) const {
-  size_t size = 0;
-  for (const Bytes chunk : chunks) size += chunk.size();
-  if (size != layout.bytes()) {
-    fail<FileError>("expected ", layout.bytes(), " bytes for ", layout, ", got ", size);
-  }
-  const bool is_bool = layout.dtype == DType::Bool;
-  if (memory_ == Memory::Shared && file.owner() != nullptr && chunks.size() == 1 && !is_bool &&
-      reinterpret_cast<uintptr_t>(chunks[0].data()) % size_of(layout.dtype) == 0) {
-    return HostTensorND::borrow(const_cast<std::byte*>(chunks[0].data()), size, layout.shape(),
-                                layout.dtype, file.owner());
-  }
-  HostTensorND tensor(layout.shape(), layout.dtype);
-  auto* const first = static_cast<uint8_t*>(tensor.raw_ptr());
-  uint8_t* next = first;
-  for (const Bytes chunk : chunks) {
-    std::memcpy(next, chunk.data(), chunk.size());
-    next += chunk.size();
-    file.release(chunk);
-  }
-  if (is_bool) std::transform(first, next, first, [](uint8_t byte) { return byte != 0; });
-  return tensor;
+  return tensor_from_bytes(file, chunks, layout, memory_ == Memory::Shared);
 }
 
 HostTensorND TensorDecoder::from_sparse(const StoredTensor& stored, const TensorLayout& layout) {

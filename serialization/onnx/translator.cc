@@ -73,15 +73,6 @@ Value Translator::placeholder() {
   return {.var = placeholder_, .is_placeholder = true};
 }
 
-void Translator::report_refusals() const {
-  if (refusals_.empty()) return;
-  std::string list;
-  for (const auto& [what, count] : refusals_) {
-    list += cat(list.empty() ? "" : ", ", what, " (", count, count == 1 ? " use)" : " uses)");
-  }
-  fail<UnsupportedError>("graft does not support ", list);
-}
-
 void Translator::define_initializers(const Graph& graph, Scope& scope) {
   for (size_t i = 0; i < graph.initializers.size(); ++i) {
     const StoredTensor& stored = graph.initializers[i];

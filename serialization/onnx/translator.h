@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graft/serialization/import_options.h"
+#include "graft/serialization/importing/refusals.h"
 #include "graft/serialization/onnx/converter.h"
 #include "graft/serialization/onnx/function_table.h"
 #include "graft/serialization/onnx/scope.h"
@@ -41,11 +42,11 @@ class Translator {
   std::vector<Value> translate(const Graph& graph, Scope& scope);
 
   /// Counts one more use of something that graft lacks.
-  void refuse(const std::string& what) { ++refusals_[what]; }
+  void refuse(const std::string& what) { refusals_.add(what); }
   /// Stands for a tensor that could not be made, so that the nodes after it can still be checked.
   Value placeholder();
   /// Throws one `UnsupportedError` for all that was refused, if anything was.
-  void report_refusals() const;
+  void report_refusals() const { refusals_.report(); }
 
   /// Passes on the first warning of each `kind`.
   void warn(std::string_view kind, const std::string& message);
@@ -64,7 +65,7 @@ class Translator {
   ComputingGraph& graph_;
   TensorDecoder decoder_;
   FunctionTable functions_;
-  std::map<std::string, int64_t> refusals_;
+  Refusals refusals_;
   std::set<std::string, std::less<>> warned_;
   SymbolVar placeholder_;
   int depth_ = 0;

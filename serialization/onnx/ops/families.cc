@@ -7,8 +7,8 @@ const ConverterTable& built_in_converters() {
     ConverterTable all;
     for (const auto add :
          {add_activations, add_attention, add_constants, add_control_flow, add_convolutions,
-          add_einsum, add_elementwise, add_indexing, add_losses, add_movement, add_normalizations,
-          add_pooling, add_products, add_reductions, add_resizing, add_shapes}) {
+          add_elementwise, add_indexing, add_losses, add_movement, add_normalizations, add_pooling,
+          add_products, add_reductions, add_resizing, add_shapes}) {
       add(all);
     }
     return all;

@@ -10,7 +10,6 @@ void add_attention(ConverterTable& table);
 void add_constants(ConverterTable& table);
 void add_control_flow(ConverterTable& table);
 void add_convolutions(ConverterTable& table);
-void add_einsum(ConverterTable& table);
 void add_elementwise(ConverterTable& table);
 void add_indexing(ConverterTable& table);
 void add_losses(ConverterTable& table);

@@ -83,16 +83,6 @@ SymbolVar center_crop_pad(OnnxNode& node) {
   return opr::Pad::make(x, size_list(node.graph(), {growth / 2, growth - growth / 2}), {}, axes);
 }
 
-// `count` is a list of one number.
-SymbolVar repeat_axis(SymbolVar x, int axis, int rank, SymbolVar count) {
-  const SymbolVar spread = opr::Unsqueeze::make(x, std::vector<int64_t>{axis});
-  std::vector<SizePart> factors(rank + 1, 1);
-  factors[axis] = count;
-  const SymbolVar after = axis + 1 < rank ? sizes_of(x, axis + 1) : opr::integers(x.graph(), {});
-  return reshape_to(spread.broadcast(size_list(x.graph(), factors)),
-                    {sizes_of(x, 0, axis), size_of_axis(x, axis) * count, after});
-}
-
 SymbolVar tile(OnnxNode& node) {
   SymbolVar x = node.input(0);
   const int rank = required_rank(node, x);

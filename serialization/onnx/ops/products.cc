@@ -1,32 +1,17 @@
 // Matrix products.
 #include "graft/opr/arithmetic.h"
-#include "graft/opr/matrix_mul.h"
-#include "graft/opr/reshape.h"
+#include "graft/serialization/importing/einsum.h"
+#include "graft/serialization/importing/matmul.h"
 #include "graft/serialization/onnx/ops/families.h"
 #include "graft/serialization/onnx/ops/operands.h"
 
 namespace graft::serialization::onnx {
 namespace {
 
-// As in NumPy, a vector is a row on the left and a column on the right. An operand of unknown rank
-// is taken for a matrix, and a run that brings a vector fails.
-SymbolVar matrix_product(OnnxNode& node) {
-  SymbolVar a = node.input(0);
-  SymbolVar b = node.input(1);
-  const auto is_vector = [](SymbolVar x) {
-    return x.type().shape.has_rank() && x.type().shape.rank() == 1;
-  };
-  std::vector<int64_t> added;
-  if (is_vector(a)) {
-    a = opr::Unsqueeze::make(a, std::vector<int64_t>{0});
-    added.push_back(-2);
-  }
-  if (is_vector(b)) {
-    b = opr::Unsqueeze::make(b, std::vector<int64_t>{1});
-    added.push_back(-1);
-  }
-  const SymbolVar product = opr::MatrixMul::make(a, b);
-  return added.empty() ? product : opr::Squeeze::make(product, added);
+SymbolVar contraction(OnnxNode& node) {
+  const std::string equation = node.text("equation");
+  for (const SymbolVar operand : node.inputs()) required_rank(node, operand);
+  return einsum(equation, node.inputs());
 }
 
 SymbolVar gemm(OnnxNode& node) {
@@ -49,8 +34,9 @@ SymbolVar gemm(OnnxNode& node) {
 }  // namespace
 
 void add_products(ConverterTable& table) {
+  table.add("Einsum", contraction);
   table.add("Gemm", gemm);
-  table.add("MatMul", matrix_product);
+  table.add("MatMul", [](OnnxNode& node) { return matmul(node.input(0), node.input(1)); });
 }
 
 }  // namespace graft::serialization::onnx

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-namespace graft::serialization::onnx {
+namespace graft::serialization {
 
 enum class WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
 
@@ -43,4 +43,4 @@ std::vector<WireField> parse_except(std::span<const std::byte> bytes,
                                     std::initializer_list<int> held,
                                     google::protobuf::MessageLite& message);
 
-}  // namespace graft::serialization::onnx
+}  // namespace graft::serialization

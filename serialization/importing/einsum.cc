@@ -1,4 +1,6 @@
 // Einsum, as sums, transposes and one matrix product for each further operand.
+#include "graft/serialization/importing/einsum.h"
+
 #include <algorithm>
 
 #include "graft/opr/arithmetic.h"
@@ -7,11 +9,10 @@
 #include "graft/opr/reduce.h"
 #include "graft/opr/slice.h"
 #include "graft/opr/transpose.h"
-#include "graft/serialization/onnx/ops/families.h"
-#include "graft/serialization/onnx/ops/operands.h"
-#include "graft/serialization/onnx/ops/sizes.h"
+#include "graft/serialization/importing/operands.h"
+#include "graft/serialization/importing/sizes.h"
 
-namespace graft::serialization::onnx {
+namespace graft::serialization {
 namespace {
 
 // One character for each axis: a letter, or for those of an ellipsis one of `unnamed`.
@@ -115,14 +116,13 @@ Term contracted(const Term& left, const Term& right, const Labels& needed) {
           batch + rows + columns};
 }
 
-std::vector<Term> parse_terms(OnnxNode& node, const std::string& text) {
-  const SymbolVarArray operands = node.inputs();
+std::vector<Term> parse_terms(const SymbolVarArray& operands, const std::string& text) {
   GRAFT_CHECK(std::ranges::count(text, ',') + 1 == std::ssize(operands), "expected ",
               operands.size(), " terms, got ", quote(text));
   std::vector<Term> terms;
   for (size_t start = 0; const SymbolVar operand : operands) {
     const std::string part = text.substr(start, text.find(',', start) - start);
-    const int rank = required_rank(node, operand);
+    const int rank = operand.type().shape.rank();
     terms.push_back({operand, parse_labels(part, [&](int letters) { return rank - letters; })});
     GRAFT_CHECK(std::ssize(terms.back().labels) == rank, "expected a term for ", operand.type(),
                 ", got ", quote(part));
@@ -149,11 +149,12 @@ Labels result_labels(const std::optional<std::string>& text, Labels all) {
   return labels;
 }
 
-SymbolVar einsum(OnnxNode& node) {
-  std::string equation = node.text("equation");
+}  // namespace
+
+SymbolVar einsum(std::string equation, const SymbolVarArray& operands) {
   std::erase(equation, ' ');
   const size_t arrow = equation.find("->");
-  const std::vector<Term> terms = parse_terms(node, equation.substr(0, arrow));
+  const std::vector<Term> terms = parse_terms(operands, equation.substr(0, arrow));
   Labels later;
   for (const Term& term : terms) later += term.labels;
   const Labels wanted = result_labels(
@@ -167,8 +168,4 @@ SymbolVar einsum(OnnxNode& node) {
   return arranged(result, wanted);
 }
 
-}  // namespace
-
-void add_einsum(ConverterTable& table) { table.add("Einsum", einsum); }
-
-}  // namespace graft::serialization::onnx
+}  // namespace graft::serialization

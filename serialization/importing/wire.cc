@@ -1,11 +1,11 @@
-#include "graft/serialization/onnx/wire.h"
+#include "graft/serialization/importing/wire.h"
 
 #include <algorithm>
 #include <climits>
 
 #include "graft/dnn/error.h"
 
-namespace graft::serialization::onnx {
+namespace graft::serialization {
 namespace {
 
 using Bytes = std::span<const std::byte>;
@@ -84,4 +84,4 @@ std::vector<WireField> parse_except(Bytes bytes, std::initializer_list<int> held
   return fields;
 }
 
-}  // namespace graft::serialization::onnx
+}  // namespace graft::serialization
