@@ -27,6 +27,7 @@
 #include "graft/opr/cast.h"
 #include "graft/opr/composite.h"
 #include "graft/opr/concat.h"
+#include "graft/opr/control_flow.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/elemwise.h"
 #include "graft/opr/gather.h"

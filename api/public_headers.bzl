@@ -16,8 +16,8 @@ _NAMES = {
         graphviz hdf5 parser plotter terminal
     """,
     "opr": """
-        add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat convolution
-        elemwise gather grad io matrix_mul pad pattern pooling reduce reshape resize slice softmax
+        add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
+        convolution elemwise gather grad io matrix_mul pad pattern pooling reduce reshape resize slice softmax
         transpose
     """,
     "serialization": """

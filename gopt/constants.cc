@@ -19,6 +19,8 @@ constexpr size_t always_folded_elements = size_t{1} << 16;
 
 int thread_count(int asked) { return asked > 0 ? asked : dnn::available_threads(); }
 
+bool can_fold(const Operator& op) { return can_evaluate(op) && !op.traits().never_folded; }
+
 // The name of the largest weight that `node` reads.
 std::string weight_name(const OperatorNode& node) {
   SymbolVar largest;
@@ -87,7 +89,7 @@ class Folder {
     if (copy.outputs().size() == 1) {
       if (std::optional<HostTensorND> value = known_values(copy.output())) return {*value};
     }
-    if (!can_evaluate(node.op())) return {};
+    if (!can_fold(node.op())) return {};
     std::vector<Facts> facts;
     size_t elements_read = 0;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -183,7 +185,7 @@ SymbolVar folded(SymbolVar var, int threads) {
     if (input.constant() == nullptr) return var;
     given.push_back(&input->facts());
   }
-  if (!can_evaluate(node.op())) return var;
+  if (!can_fold(node.op())) return var;
   return opr::ImmutableTensor::adopt(
       var.graph(), evaluate(node.op(), given, {}, thread_count(threads))[var->index()],
       weight_name(node));

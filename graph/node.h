@@ -53,7 +53,9 @@ class VarNode {
 class SymbolVar {
  public:
   SymbolVar() = default;
-  SymbolVar(VarNode* node) : node_(node) {}
+  /// A template, so that a literal 0, as in the list of axes `{0}`, is not taken for a variable.
+  template <std::same_as<VarNode> Node>
+  SymbolVar(Node* node) : node_(node) {}
 
   VarNode* node() const { return node_; }
   explicit operator bool() const { return node_ != nullptr; }
@@ -107,8 +109,15 @@ class OperatorNodeConfig {
   std::string name_;
 };
 
+// GCC takes a reference to a node for a dangling one whenever the call had a temporary argument.
+#if __has_cpp_attribute(gnu::no_dangling)
+#define GRAFT_OWNED_BY_GRAPH [[gnu::no_dangling]]
+#else
+#define GRAFT_OWNED_BY_GRAPH
+#endif
+
 /// An operator applied to inputs.
-class OperatorNode {
+class GRAFT_OWNED_BY_GRAPH OperatorNode {
  public:
   ComputingGraph* owner_graph() const { return graph_; }
   /// Counts the graph's nodes from 0. A node's inputs come from nodes with smaller ids.

@@ -51,6 +51,8 @@ struct Traits {
   bool composite = false;
   /// Only running the node tells its outputs' shapes. It binds to a `DynamicKernel`.
   bool dynamic_shapes = false;
+  /// Constant folding leaves the node alone, because a later pass needs to see it.
+  bool never_folded = false;
 
   bool is_pure() const { return !stateful && !updates_parameter; }
 };
