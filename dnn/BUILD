@@ -11,6 +11,7 @@ graft_library(
         "kernel.cc",
         "layout.cc",
         "processor.cc",
+        "staging.cc",
         "text.cc",
         "thread_pool.cc",
         "widening.cc",
@@ -27,6 +28,7 @@ graft_library(
         "kernel.h",
         "layout.h",
         "processor.h",
+        "staging.h",
         "text.h",
         "thread_pool.h",
         "widening.h",
@@ -95,10 +97,19 @@ graft_library(
 )
 
 graft_library(
+    name = "channels_last",
+    srcs = ["channels_last.cc"],
+    hdrs = ["channels_last.h"],
+    implementation_deps = [":copy"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "convolution",
     srcs = ["convolution.cc"],
     hdrs = ["convolution.h"],
     implementation_deps = [
+        ":channels_last",
         ":convolution_planar",
         ":convolution_reference",
         "//dnn/onednn:convolution",

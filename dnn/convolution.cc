@@ -1,5 +1,8 @@
 #include "graft/dnn/convolution.h"
 
+#include <utility>
+
+#include "graft/dnn/channels_last.h"
 #include "graft/dnn/convolution_depthwise.h"
 #include "graft/dnn/convolution_filter_gradient.h"
 #include "graft/dnn/convolution_gemm.h"
@@ -22,6 +25,44 @@ template <class Param>
 Priority onednn_priority(const Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
 }
+
+Format& format_of(Convolution::Param& param) { return param.format; }
+Format& format_of(ConvBias::Param& param) { return param.conv.format; }
+
+// Calls `bind` for NHWC, the only format that has fast kernels, ours or oneDNN's.
+template <class Op, class Bind>
+Kernel bind_as_nhwc(typename Op::Param param, const Problem& problem, const Bind& bind) {
+  if (std::exchange(format_of(param), Format::NHWC) == Format::NHWC) return bind(param, problem);
+  std::vector<size_t> images = {0, problem.inputs.size()};
+  if constexpr (std::same_as<Op, ConvBias>) {
+    if (param.epilogue.has_residual) images.push_back(param.epilogue.residual_input());
+  } else {
+    images = {1, std::same_as<Op, ConvolutionBackwardData> ? size_t{2} : size_t{0}};
+  }
+  return with_channels_last(problem, images,
+                            [&](const Problem& moved) { return bind(param, moved); });
+}
+
+template <class Op, auto bind>
+constexpr Algorithm<typename Op::Param> onednn_algorithm{
+    "onednn", onednn_priority, [](const typename Op::Param& param, const Problem& problem) {
+      return bind_as_nhwc<Op>(param, problem, bind);
+    }};
+
+// The best NHWC algorithm, between transpositions.
+template <class Op>
+constexpr Algorithm<typename Op::Param> transposing_algorithm{
+    "via_nhwc",
+    [](const typename Op::Param& param, const Problem& problem) {
+      typename Op::Param copy = param;
+      const bool applies = format_of(copy) == Format::NCHW && problem.has_only(DType::Float32);
+      return applies ? Priority::Normal : Priority::NotApplicable;
+    },
+    [](const typename Op::Param& param, const Problem& problem) {
+      return bind_as_nhwc<Op>(param, problem, [](const auto& nhwc, const Problem& moved) {
+        return make_kernel<Op>(nhwc, moved);
+      });
+    }};
 
 constexpr const PlanarAlgorithm* convolutions[] = {&gemm_convolution, &depthwise_convolution,
                                                    &winograd2_convolution, &winograd4_convolution,
@@ -48,14 +89,14 @@ struct Planar {
 };
 
 // The same algorithms serve the convolution and its data gradient.
-template <class Param, auto describe, class... Others>
+template <class Op, auto describe, auto onednn, class Param, class... Others>
 constexpr auto forward_algorithms(Kernel (*reference)(const Param&, const Problem&),
-                                  Kernel (*onednn)(const Param&, const Problem&),
                                   Others... others) {
   using Own = Planar<Param, describe, convolutions>;
   return std::to_array<Algorithm<Param>>({
       {"reference", reference_priority, reference},
-      {"onednn", onednn_priority, onednn},
+      onednn_algorithm<Op, onednn>,
+      transposing_algorithm<Op>,
       Own::template algorithm<gemm_convolution>("gemm"),
       Own::template algorithm<depthwise_convolution>("depthwise"),
       Own::template algorithm<winograd2_convolution>("winograd2"),
@@ -68,8 +109,9 @@ constexpr auto forward_algorithms(Kernel (*reference)(const Param&, const Proble
 }  // namespace
 
 std::span<const Algorithm<ConvBias::Param>> ConvBias::algorithms() {
-  static constexpr auto list = forward_algorithms<Param, PlanarConvolution::of_forward>(
-      bind_reference_convolution, onednn::bind_convolution);
+  static constexpr auto list =
+      forward_algorithms<ConvBias, PlanarConvolution::of_forward, onednn::bind_convolution>(
+          bind_reference_convolution);
   return list;
 }
 
@@ -81,8 +123,9 @@ std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardData::algorith
                                            [](const Param& param, const Problem& problem) {
                                              return bind_phases(param, problem, convolutions);
                                            }};
-  static constexpr auto list = forward_algorithms<Param, single_phase>(
-      bind_reference_backward_data, onednn::bind_backward_data, phases);
+  static constexpr auto list =
+      forward_algorithms<ConvolutionBackwardData, single_phase, onednn::bind_backward_data>(
+          bind_reference_backward_data, phases);
   return list;
 }
 
@@ -90,7 +133,8 @@ std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardFilter::algori
   using Own = Planar<Param, PlanarConvolution::of_backward_filter, filter_gradients>;
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference_backward_filter},
-      {"onednn", onednn_priority, onednn::bind_backward_filter},
+      onednn_algorithm<ConvolutionBackwardFilter, onednn::bind_backward_filter>,
+      transposing_algorithm<ConvolutionBackwardFilter>,
       Own::algorithm<gemm_filter_gradient>("gemm"),
       Own::algorithm<depthwise_filter_gradient>("depthwise"),
       Own::algorithm<winograd_filter_gradient>("winograd4"),

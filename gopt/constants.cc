@@ -16,6 +16,7 @@ namespace {
 
 // A result of up to this many elements is worth keeping, however small its inputs are.
 constexpr size_t always_folded_elements = size_t{1} << 16;
+constexpr size_t smallest_deferred_elements = 4096;
 
 int thread_count(int asked) { return asked > 0 ? asked : dnn::available_threads(); }
 
@@ -180,15 +181,27 @@ GRAFT_REGISTER_PASS(fold, {"fold_constants",
 
 SymbolVar folded(SymbolVar var, int threads) {
   const OperatorNode& node = var.owner();
-  std::vector<const Facts*> given;
+  std::vector<HostTensorND> sources;
   for (const SymbolVar input : node.inputs()) {
     if (input.constant() == nullptr) return var;
-    given.push_back(&input->facts());
+    sources.push_back(*input.constant());
   }
   if (!can_fold(node.op())) return var;
-  return opr::ImmutableTensor::adopt(
-      var.graph(), evaluate(node.op(), given, {}, thread_count(threads))[var->index()],
-      weight_name(node));
+  const auto compute = [op = node.shared_op(), index = var->index(),
+                        threads](const std::vector<HostTensorND>& inputs) {
+    std::vector<Facts> facts;
+    std::vector<const Facts*> given;
+    facts.reserve(inputs.size());
+    for (const HostTensorND& input : inputs) given.push_back(&facts.emplace_back(facts_of(input)));
+    return evaluate(*op, given, {}, thread_count(threads))[index];
+  };
+  // Most large results are filters, which are needed only while they are packed.
+  const TensorLayout layout(var.type().shape.known(), var.dtype());
+  return opr::ImmutableTensor::adopt(var.graph(),
+                                     layout.total_nr_elems() > smallest_deferred_elements
+                                         ? HostTensorND::deferred(layout, sources, compute)
+                                         : compute(sources),
+                                     weight_name(node));
 }
 
 SymbolVar reshaped(SymbolVar x, const TensorShape& shape) {

@@ -103,7 +103,7 @@ std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* co
   std::vector<HostTensorND> data;
   for (size_t i = 0; i < inputs.size(); ++i) {
     GRAFT_CHECK(op.use(i) == Use::Shape || inputs[i]->tensor, "input ", i, " is not at hand");
-    if (op.use(i) == Use::Data) data.push_back(*inputs[i]->tensor);
+    if (op.use(i) == Use::Data) data.push_back(inputs[i]->tensor->transient());
   }
   dnn::Problem problem{.outputs = infer_layouts(op, inputs), .threads = threads};
   if (std::ranges::all_of(problem.outputs, [](const auto& out) { return out.bytes() == 0; })) {

@@ -11,6 +11,7 @@ std::shared_ptr<const Executable> Executable::make(const Network& network,
   GRAFT_CHECK(options.graph_opt_level >= 0 && options.graph_opt_level <= 2,
               "expected an optimization level of 0, 1 or 2, got ", options.graph_opt_level);
   GRAFT_CHECK(network.graph != nullptr, "expected a network with a graph, got an empty one");
+  network.check_interface();
   Network copy = network.clone();
   run_passes(copy, options);
   return std::make_shared<Executable>(Key(), std::move(copy), options);

@@ -28,7 +28,7 @@ void pack_constants(const Segment& segment, int threads) {
   }
   for_each_in_parallel(unfilled, threads, [](const Segment::ConstantPacking* entry) {
     try {
-      entry->packed->fill(entry->packing, entry->weight->value().raw_ptr());
+      entry->packed->fill(entry->packing, entry->weight->value());
     } catch (...) {
       rethrow_naming(*entry->node);
     }

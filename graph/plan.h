@@ -27,7 +27,9 @@ struct Buffer {
   size_t last = 0;
   /// An earlier segment has placed it.
   bool is_carried = false;
-  /// The memory of a tensor that was computed while planning.
+  /// A constant whose memory this is. It may be deferred, so it is asked only for a kernel's sake.
+  const HostTensorND* tensor = nullptr;
+  /// Keeps `tensor` alive, if that was computed while planning.
   std::shared_ptr<const HostTensorND> owner;
 };
 

@@ -21,10 +21,6 @@ TensorLayout layout_of(const PlannedVar& var) {
   return {var.facts.type.shape.known(), var.facts.type.dtype};
 }
 
-Place address_of(const void* memory) {
-  return {absolute_slot, reinterpret_cast<uintptr_t>(memory)};
-}
-
 class Planner {
  public:
   Planner(const Executable& executable, int threads)
@@ -93,7 +89,7 @@ void Planner::locate(PlannedVar& var, Operand operand) {
 void Planner::make_known(PlannedVar& var, HostTensorND tensor) {
   const auto owner = std::make_shared<const HostTensorND>(std::move(tensor));
   var.facts.tensor = owner.get();
-  locate(var, {builder_.add_buffer({.place = address_of(owner->raw_ptr()), .owner = owner})});
+  locate(var, {builder_.add_buffer({.tensor = owner.get(), .owner = owner})});
 }
 
 // Constants and parameters enter a segment when a node first mentions them.
@@ -101,12 +97,9 @@ PlannedVar& Planner::get(SymbolVar var) {
   if (by_id_[var->id()] != nullptr) return *by_id_[var->id()];
   const Source& source = *var.owner().op().source();
   PlannedVar& planned = describe(var, source.weight->layout());
-  Place place{schedule_[var].slot};
-  if (source.kind == Source::Kind::Constant) {
-    planned.facts.tensor = &source.weight->value();
-    place = address_of(planned.facts.tensor->raw_ptr());
-  }
-  locate(planned, {builder_.add_buffer({.place = place})});
+  if (source.kind == Source::Kind::Constant) planned.facts.tensor = &source.weight->value();
+  locate(planned,
+         {builder_.add_buffer({.place = {schedule_[var].slot}, .tensor = planned.facts.tensor})});
   return planned;
 }
 
@@ -201,7 +194,7 @@ void Planner::pack_lasting_inputs(dnn::Kernel& kernel, std::vector<Operand>& inp
     Place place;
     if (source.kind == Source::Kind::Constant) {
       auto packed = program_.packed_constant(*source.weight, packing);
-      place = address_of(packed->data());
+      place.offset = reinterpret_cast<uintptr_t>(packed->data());
       segment.constant_packings.push_back({&node(), source.weight, std::move(packing), packed});
     } else {
       place.slot = program_.packed_parameter_slot(*source.weight, packing);

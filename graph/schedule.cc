@@ -16,9 +16,6 @@ void Schedule::order_nodes(const Network& network) {
   for (const OperatorNode* node : network.nodes()) {
     if (const Source* source = node->op().source()) {
       if (source->kind == Source::Kind::Parameter) parameters.push_back(node->output());
-      GRAFT_CHECK(source->kind != Source::Kind::Input ||
-                      std::ranges::find(network.inputs, node->output()) != network.inputs.end(),
-                  "the outputs need ", *node, ", which is not among the network's inputs");
       continue;
     }
     const Traits traits = node->op().traits();
@@ -62,14 +59,7 @@ void Schedule::find_needs(const Network& network) {
 
 void Schedule::assign_slots(const Network& network) {
   nr_slots = first_input_slot;
-  for (const SymbolVar input : network.inputs) {
-    const Source* source = input.owner().op().source();
-    GRAFT_CHECK(source != nullptr && source->kind == Source::Kind::Input,
-                "expected an input node among the network's inputs, got ", input.owner());
-    GRAFT_CHECK(vars[input->id()].slot == absolute_slot, "the input ", quote(input.name()),
-                " is listed twice");
-    vars[input->id()].slot = nr_slots++;
-  }
+  for (const SymbolVar input : network.inputs) vars[input->id()].slot = nr_slots++;
   first_output_slot = nr_slots;
   nr_slots += network.outputs.size();
   for (const SymbolVar parameter : parameters) vars[parameter->id()].slot = nr_slots++;

@@ -96,8 +96,11 @@ void SegmentBuilder::add_copy(size_t position, const OperatorNode& node, Operand
 }
 
 Place SegmentBuilder::place(Operand operand) const {
-  const Place& base = buffers_[operand.buffer].place;
-  return {base.slot, base.offset + operand.offset};
+  const Buffer& buffer = buffers_[operand.buffer];
+  const uintptr_t start = buffer.tensor != nullptr
+                              ? reinterpret_cast<uintptr_t>(buffer.tensor->raw_ptr())
+                              : buffer.place.offset;
+  return {buffer.place.slot, start + operand.offset};
 }
 
 void SegmentBuilder::finish() {

@@ -1,6 +1,8 @@
 #include "graft/graph/tensor.h"
 
+#include <atomic>
 #include <cstring>
+#include <mutex>
 
 #include "graft/dnn/cast.h"
 #include "graft/dnn/element.h"
@@ -8,6 +10,28 @@
 #include "graft/graph/memory.h"
 
 namespace graft {
+
+struct HostTensorND::Deferred {
+  // Making a tensor recurses into its sources, and repeats their work each time.
+  static constexpr int max_depth = 4;
+
+  HostTensorND make() const {
+    std::vector<HostTensorND> ready;
+    for (const HostTensorND& source : sources) ready.push_back(source.transient());
+    HostTensorND result = produce(ready);
+    GRAFT_CHECK(result.layout() == layout, "expected a deferred ", layout, ", got ",
+                result.layout());
+    return result;
+  }
+
+  TensorLayout layout;
+  std::vector<HostTensorND> sources;
+  Producer produce;
+  int depth = 1;
+  std::mutex mutex;
+  std::atomic<bool> is_kept = false;
+  HostTensorND kept;
+};
 
 HostTensorND::HostTensorND(const TensorShape& shape, DType dtype) { resize(shape, dtype); }
 
@@ -35,6 +59,38 @@ HostTensorND HostTensorND::borrow(void* data, size_t capacity, const TensorShape
   return tensor.resize(shape, dtype);
 }
 
+HostTensorND HostTensorND::deferred(const TensorLayout& layout, std::vector<HostTensorND> sources,
+                                    Producer produce) {
+  const auto state = std::make_shared<Deferred>();
+  for (const HostTensorND& source : sources) {
+    if (source.deferred_) state->depth = std::max(state->depth, source.deferred_->depth + 1);
+  }
+  state->layout = layout;
+  state->sources = std::move(sources);
+  state->produce = std::move(produce);
+  if (state->depth > Deferred::max_depth) return state->make();
+  HostTensorND tensor;
+  tensor.layout_ = layout;
+  tensor.deferred_ = state;
+  tensor.capacity_ = layout.bytes();
+  tensor.borrowed_ = true;
+  return tensor;
+}
+
+HostTensorND HostTensorND::transient() const {
+  if (deferred_ == nullptr || deferred_->is_kept) return *this;
+  return deferred_->make().resize(shape(), dtype());
+}
+
+void* HostTensorND::make_elements() const {
+  if (!deferred_->is_kept) {
+    const std::scoped_lock lock(deferred_->mutex);
+    if (!deferred_->is_kept) deferred_->kept = deferred_->make();
+    deferred_->is_kept = true;
+  }
+  return deferred_->kept.raw_ptr();
+}
+
 HostTensorND& HostTensorND::resize(const TensorShape& shape, DType dtype) {
   const TensorLayout layout(shape, dtype);
   const size_t needed = layout.bytes();
@@ -53,7 +109,7 @@ HostTensorND& HostTensorND::resize(const TensorShape& shape, DType dtype) {
 
 HostTensorND& HostTensorND::copy_from(const HostTensorND& source) {
   resize(source.shape(), source.dtype());
-  if (!empty()) std::memmove(raw_ptr(), source.raw_ptr(), bytes());
+  if (!empty()) std::memmove(raw_ptr(), source.transient().raw_ptr(), bytes());
   return *this;
 }
 
@@ -74,24 +130,27 @@ HostTensorND HostTensorND::reshaped(const TensorShape& shape) const {
 HostTensorND HostTensorND::astype(DType dtype) const {
   if (dtype == layout_.dtype) return *this;
   HostTensorND result(shape(), dtype);
-  const void* source = raw_ptr();
+  const HostTensorND ready = transient();
+  const void* source = ready.raw_ptr();
   void* target = result.raw_ptr();
   dnn::make_kernel<dnn::Cast>({}, {{layout_}, {result.layout_}}).run({&source, &target});
   return result;
 }
 
 bool HostTensorND::identical_to(const HostTensorND& other) const {
-  return layout_ == other.layout_ && (raw_ptr() == other.raw_ptr() || empty() ||
-                                      std::memcmp(raw_ptr(), other.raw_ptr(), bytes()) == 0);
+  if (layout_ != other.layout_) return false;
+  if (empty() || (data_ == other.data_ && deferred_ == other.deferred_)) return true;
+  return std::memcmp(transient().raw_ptr(), other.transient().raw_ptr(), bytes()) == 0;
 }
 
 std::string HostTensorND::to_string() const {
   constexpr size_t shown = 8;
+  const HostTensorND ready = transient();
   std::string text = cat(layout_, " {");
   visit_dtype(dtype(), [&]<class T>() {
     using Printed = std::conditional_t<is_half(dtype_of<T>), float, T>;
     for (size_t i = 0; i < std::min(size(), shown); ++i) {
-      text += cat(i > 0 ? ", " : "", static_cast<Printed>(ptr<T>()[i]));
+      text += cat(i > 0 ? ", " : "", static_cast<Printed>(ready.ptr<T>()[i]));
     }
   });
   return text + (size() > shown ? ", ...}" : "}");

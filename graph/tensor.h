@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -44,6 +45,15 @@ class HostTensorND {
     return borrow(data, elements.size_bytes(), shape, dtype_of<T>);
   }
 
+  /// Makes the elements of a deferred tensor, the same each time, from its sources.
+  using Producer = std::function<HostTensorND(const std::vector<HostTensorND>& sources)>;
+  /// A read-only tensor whose elements are made when they are first accessed, and then stay. This
+  /// is for weights: those that kernels only pack never take memory of their own.
+  static HostTensorND deferred(const TensorLayout& layout, std::vector<HostTensorND> sources,
+                               Producer produce);
+  /// The same elements. Deferred ones that are not there yet live only as long as the result.
+  HostTensorND transient() const;
+
   const TensorShape& shape() const { return layout_; }
   int64_t shape(size_t axis) const { return layout_[axis]; }
   const TensorLayout& layout() const { return layout_; }
@@ -68,9 +78,9 @@ class HostTensorND {
     expect_dtype(dtype_of<T>);
     return static_cast<const T*>(raw_ptr());
   }
-  void* raw_ptr() { return data_.get(); }
-  const void* raw_ptr() const { return data_.get(); }
-  TensorView view() const { return {data_.get(), layout_}; }
+  void* raw_ptr() { return elements(); }
+  const void* raw_ptr() const { return elements(); }
+  TensorView view() const { return {elements(), layout_}; }
 
   /// The elements converted to `T`.
   template <class T>
@@ -100,11 +110,16 @@ class HostTensorND {
   std::string to_string() const;
 
  private:
+  struct Deferred;
+
+  void* elements() const { return deferred_ == nullptr ? data_.get() : make_elements(); }
+  void* make_elements() const;
   void expect_dtype(DType asked) const;
   void expect_size(size_t count) const;
 
   TensorLayout layout_{TensorShape{0}};
   std::shared_ptr<void> data_;
+  std::shared_ptr<Deferred> deferred_;
   size_t capacity_ = 0;
   bool borrowed_ = false;
 };

@@ -7,9 +7,9 @@ namespace graft {
 
 PackedWeight::PackedWeight(size_t bytes) : data_(allocate(bytes)), bytes_(bytes) {}
 
-void PackedWeight::fill(const dnn::Packing& packing, const void* source) {
+void PackedWeight::fill(const dnn::Packing& packing, const HostTensorND& source) {
   const std::scoped_lock lock(mutex_);
-  if (!filled_) packing.pack(source, data_.get());
+  if (!filled_) packing.pack(source.transient().raw_ptr(), data_.get());
   filled_ = true;
 }
 

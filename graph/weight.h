@@ -21,7 +21,7 @@ class PackedWeight {
   size_t bytes() const { return bytes_; }
   bool is_filled() const { return filled_; }
   /// Packs `source`, unless that has been done. Safe from several threads.
-  void fill(const dnn::Packing& packing, const void* source);
+  void fill(const dnn::Packing& packing, const HostTensorND& source);
 
  private:
   std::shared_ptr<std::byte> data_;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -219,6 +220,30 @@ void InputFile::release(std::span<const std::byte> part) const {
   if (is_mapped_ && std::align(page, page, start, size) != nullptr) {
     madvise(start, size / page * page, MADV_DONTNEED);
   }
+}
+
+HostTensorND InputFile::tensor(std::span<const std::byte> part, const TensorLayout& layout) const {
+  constexpr size_t smallest_deferred_bytes = 16384;
+  if (part.size() != layout.bytes()) {
+    fail<FileError>("expected ", layout.bytes(), " bytes for ", layout, ", got ", part.size());
+  }
+  const auto read = [part, layout](const InputFile& file,
+                                   const std::shared_ptr<const void>& owner) {
+    if (owner != nullptr && reinterpret_cast<uintptr_t>(part.data()) % size_of(layout.dtype) == 0) {
+      return HostTensorND::borrow(const_cast<std::byte*>(part.data()), part.size(), layout,
+                                  layout.dtype, owner);
+    }
+    HostTensorND copy(layout, layout.dtype);
+    std::ranges::copy(part, static_cast<std::byte*>(copy.raw_ptr()));
+    file.release(part);
+    return copy;
+  };
+  if (!is_mapped_ || part.size() < smallest_deferred_bytes) return read(*this, owner_);
+  return HostTensorND::deferred(
+      layout, {}, [=, file = std::make_shared<InputFile>(*this)](const auto& /*sources*/) {
+        return read(*file,
+                    {part.data(), [file, part](const void* /*data*/) { file->release(part); }});
+      });
 }
 
 std::unique_ptr<OutputFile> OutputFile::make_fs(const fs::path& path) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/graph/tensor.h"
 
 namespace graft::serialization {
 
@@ -42,6 +43,11 @@ class InputFile {
   /// Keeps the bytes valid after this object is gone. Null for borrowed memory, from which a reader
   /// must copy whatever it keeps.
   const std::shared_ptr<const void>& owner() const { return owner_; }
+
+  /// The read-only tensor whose elements are `part` of the bytes, at any alignment. It outlives
+  /// this object. A large one in a mapped file is deferred, and takes memory only while it is in
+  /// use.
+  HostTensorND tensor(std::span<const std::byte> part, const TensorLayout& layout) const;
 
   /// Gives back the memory of `part` of a mapped file, which a reader has copied. It stays
   /// readable.

@@ -60,13 +60,13 @@ void expect_operators(const stored::Model& model) {
 // Its errors do not name the file.
 class Reader {
  public:
-  Reader(Bytes bytes, std::shared_ptr<const void> owner, const container::Header& header)
-      : owner_(std::move(owner)),
-        weights_(bytes.subspan(header.weights_offset())),
-        model_(verified_model(bytes.subspan(sizeof header, header.graph_bytes))),
+  Reader(const InputFile& file, const container::Header& header)
+      : file_(file),
+        weights_(file.bytes().subspan(header.weights_offset())),
+        model_(verified_model(file.bytes().subspan(sizeof header, header.graph_bytes))),
         budget_(header.graph_bytes) {
     const size_t graph_end = sizeof header + header.graph_bytes;
-    expect_zeros(bytes.subspan(graph_end, header.weights_offset() - graph_end));
+    expect_zeros(file.bytes().subspan(graph_end, header.weights_offset() - graph_end));
   }
 
   Network load(const LoadOptions& options) {
@@ -138,8 +138,7 @@ class Reader {
       GRAFT_CHECK(dtype != DType::Bool ||
                       std::ranges::all_of(bytes, [](std::byte b) { return b <= std::byte{1}; }),
                   "expected only 0 and 1 in tensor ", tensors_.size(), ", which is of type bool");
-      tensors_.push_back(HostTensorND::borrow(const_cast<std::byte*>(bytes.data()), bytes.size(),
-                                              layout, dtype, owner_));
+      tensors_.push_back(file_.tensor(bytes, layout));
       tensor_bytes_.push_back(bytes);
       end = offset + bytes.size();
     }
@@ -278,7 +277,7 @@ class Reader {
     return network;
   }
 
-  std::shared_ptr<const void> owner_;
+  const InputFile& file_;
   Bytes weights_;
   const stored::Model& model_;
   size_t budget_;
@@ -294,16 +293,16 @@ class Reader {
 
 Network load_network(const InputFile& file, const LoadOptions& options) {
   const container::Header header = container::read_header(file);
-  Bytes bytes = file.bytes();
-  std::shared_ptr<const void> owner = file.owner();
-  if (owner == nullptr || reinterpret_cast<uintptr_t>(bytes.data()) % container::alignment != 0) {
+  const Bytes bytes = file.bytes();
+  std::unique_ptr<InputFile> aligned;
+  if (file.owner() == nullptr ||
+      reinterpret_cast<uintptr_t>(bytes.data()) % container::alignment != 0) {
     const std::shared_ptr<std::byte> copy = allocate(bytes.size());
     std::ranges::copy(bytes, copy.get());
-    bytes = {copy.get(), bytes.size()};
-    owner = copy;
+    aligned = InputFile::make_mem_proxy(std::shared_ptr<const void>(copy), bytes.size());
   }
   try {
-    return Reader(bytes, std::move(owner), header).load(options);
+    return Reader(aligned != nullptr ? *aligned : file, header).load(options);
   } catch (UnsupportedError& error) {
     error.add_context(cat("cannot load ", file.name()));
     throw;

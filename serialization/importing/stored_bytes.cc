@@ -17,11 +17,7 @@ HostTensorND tensor_from_bytes(const InputFile& file,
     fail<FileError>("expected ", layout.bytes(), " bytes for ", layout, ", got ", size);
   }
   const bool is_bool = layout.dtype == DType::Bool;
-  if (may_share && file.owner() != nullptr && chunks.size() == 1 && !is_bool &&
-      reinterpret_cast<uintptr_t>(chunks[0].data()) % size_of(layout.dtype) == 0) {
-    return HostTensorND::borrow(const_cast<std::byte*>(chunks[0].data()), size, layout.shape(),
-                                layout.dtype, file.owner());
-  }
+  if (may_share && chunks.size() == 1 && !is_bool) return file.tensor(chunks[0], layout);
   HostTensorND tensor(layout.shape(), layout.dtype);
   auto* const first = static_cast<uint8_t*>(tensor.raw_ptr());
   uint8_t* next = first;

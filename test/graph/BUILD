@@ -36,5 +36,5 @@ graft_test(
         "pattern_test.cc",
         "text_form_test.cc",
     ],
-    deps = [":probe_operators"],
+    deps = ["//opr"],
 )

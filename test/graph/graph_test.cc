@@ -61,6 +61,30 @@ TEST(Shape, BroadcastsAsNumPyDoes) {
   EXPECT_THAT([] { broadcast({2}, {3}); }, throws("[2]"));
 }
 
+TEST(DeferredTensor, IsMadeForEachTransientUntilItIsAccessed) {
+  int nr_made = 0;
+  const HostTensorND tensor = HostTensorND::deferred(TensorShape{2}, {}, [&](const auto& /*none*/) {
+    ++nr_made;
+    return floats({1, 2});
+  });
+  const HostTensorND column = tensor.reshaped({2, 1});
+  EXPECT_EQ(nr_made, 0);
+  EXPECT_TRUE(column.transient().identical_to(HostTensorND::of<float>({2, 1}, {1, 2})));
+  EXPECT_EQ(tensor.ptr<float>(), column.ptr<float>());
+  EXPECT_EQ(tensor.transient().ptr<float>()[1], 2);
+  EXPECT_EQ(nr_made, 2);
+}
+
+TEST(DeferredTensor, ALongChainOfSharedSourcesStaysCheap) {
+  HostTensorND tensor = floats({1});
+  for (int i = 0; i < 100; ++i) {
+    tensor = HostTensorND::deferred(TensorShape{1}, {tensor, tensor}, [](const auto& sources) {
+      return floats({sources[0].template ptr<float>()[0] + sources[1].template ptr<float>()[0]});
+    });
+  }
+  EXPECT_EQ(tensor.to_vector<float>(), Floats{0x1p100F});
+}
+
 TEST(Graph, AnIdenticalPureNodeIsTheExistingOne) {
   ComputingGraph graph;
   const SymbolVar x = vector_input(graph, "x");

@@ -120,6 +120,22 @@ TEST_F(Planner, AConstantIsPackedOnceForAllShapesAndExecutables) {
   EXPECT_EQ(AddPacked::nr_packings, 1);
 }
 
+TEST_F(Planner, ADeferredConstantThatIsOnlyPackedDoesNotStayInMemory) {
+  std::weak_ptr<Floats> memory;
+  const HostTensorND w = HostTensorND::deferred(TensorShape{1}, {}, [&](const auto& /*none*/) {
+    const auto elements = std::make_shared<Floats>(1, 5);
+    memory = elements;
+    return HostTensorND::borrow(elements->data(), sizeof(float), {1}, DType::Float32, elements);
+  });
+  const SymbolVar weight = opr::ImmutableTensor::adopt(graph, w, "w");
+  Context packing = context_of({apply<AddPacked>({x, weight})});
+  EXPECT_EQ(run_on(packing, {1}), Floats{11});
+  EXPECT_TRUE(memory.expired());
+  Context reading = context_of({x + weight});
+  EXPECT_EQ(run_on(reading, {1}), Floats{6});
+  EXPECT_FALSE(memory.expired());
+}
+
 TEST_F(Planner, AParameterIsPackedAgainOnlyWhenItChanges) {
   const SymbolVar w = opr::SharedDeviceTensor::make(graph, floats({5}));
   Context evaluate = context_of({apply<AddPacked>({x, w})});

@@ -100,6 +100,25 @@ TEST(OutputFile, AFailedWriteCannotBeCommitted) {
   EXPECT_EQ(folder.entry_count(), 0);
 }
 
+TEST(InputFile, GivesTensorsAtAnyAlignmentThatOutliveIt) {
+  const ScratchFolder folder;
+  std::vector<int32_t> values(20000);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<int32_t>(i * i);
+  for (const size_t offset : {0, 3}) {
+    const auto output = OutputFile::make_fs(folder / "a");
+    output->write(std::string(offset, 'x'));
+    output->write(values.data(), values.size() * sizeof(int32_t));
+    output->commit();
+    auto file = InputFile::make_fs(folder / "a");
+    const TensorLayout layout({values.size()}, DType::Int32);
+    const HostTensorND tensor = file->tensor(file->bytes().subspan(offset), layout);
+    EXPECT_THAT([&] { file->tensor(file->bytes().first(8), layout); }, fails_with("got 8"));
+    file.reset();
+    EXPECT_EQ(tensor.transient().to_vector<int32_t>(), values);
+    EXPECT_EQ(tensor.to_vector<int32_t>(), values);
+  }
+}
+
 TEST(OutputFile, AppendsToAVector) {
   std::vector<uint8_t> buffer = {1};
   const auto file = OutputFile::make_vector_proxy(&buffer);
