@@ -23,3 +23,10 @@ graft_binary(
     visibility = ["//test:__subpackages__"],
     deps = [":command"],
 )
+
+graft_binary(
+    name = "replay",
+    srcs = ["bench/replay.cc"],
+    copts = ["-O0"],
+    deps = ["//api:graft"],
+)

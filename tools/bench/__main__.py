@@ -1,4 +1,4 @@
-"""Checks graft against ONNX Runtime on image networks, and races them."""
+"""Checks graft against ONNX Runtime on real models, and races them."""
 
 import argparse
 import os
@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .case import Case
-from .models import MODELS, ModelUnavailableError
+from .models import MODELS
 from .peers import PEERS
-from .prepare import make_case
+from .prepare import raced_case, say
 from .race import RaceError, Settings, race
 from .report import report
+from .sources import ModelUnavailableError
 
 
 def positive(text: str) -> int:
@@ -27,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--models", nargs="+", choices=names, default=names, metavar="NAME", help="what to run")
-    add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="whom to race")
+    add("--peers", nargs="+", choices=PEERS, default=["onnxruntime"], help="whom to race")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
     add("--rounds", type=positive, default=5, help="turns that each runtime gets")
     add("--seconds", type=float, default=1.0, help="the length of a turn")
@@ -36,20 +37,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def say(message: str) -> None:
-    print(f"bench: {message}", file=sys.stderr, flush=True)
-
-
 def available_cases(names: list[str]) -> Iterator[Case]:
     for model in MODELS:
         if model.name not in names:
             continue
-        folder = Path(os.environ["GRAFT_CACHE"]) / "models" / model.name
         try:
-            if not folder.exists():
-                say(f"exporting {model.name}")
-                make_case(model, folder, Path(os.environ["GRAFT_SHARED"]))
-            yield Case(folder)
+            yield raced_case(model)
         except ModelUnavailableError as error:
             say(f"skipping {model.name}: {error}")
 

@@ -11,3 +11,10 @@ dependencies:
   - pip:
       - onnxruntime==1.32.*
       - timm==1.0.32
+      - transformers==5.27.1
+      - onnxscript==0.7.2
+      - openvino==2026.5.1
+      - ncnn==1.0.20261020
+      - pnnx==20261020
+      - mnn==3.6.1
+      - paddlepaddle==3.3.1

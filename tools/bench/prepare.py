@@ -1,25 +1,75 @@
-"""Makes a model's case folder, once."""
+"""Makes a model's case folders, once."""
 
-import importlib
+import contextlib
+import os
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from .case import Case
-from .models import Model
-from .peers import REFERENCE
+from .case import Array, Case
+from .models import MODELS, Model
+from .peers import reference_session
+from .sources import free_axes
 
 
-def make_case(model: Model, folder: Path, shared: Path) -> None:
-    """Creates `folder`, which appears only when it is complete."""
+def say(message: str) -> None:
+    print(f"bench: {message}", file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def drafting(folder: Path) -> Iterator[Case]:
+    """Gives an empty case, which becomes `folder` once it is complete."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Case(Path(scratch) / "case")
         draft.folder.mkdir()
-        model.write(draft.model, model.shape, shared)
-        inputs = [np.random.default_rng(0).uniform(*model.values, model.shape).astype(np.float32)]
-        run = REFERENCE.open(importlib.import_module(REFERENCE.module), draft.model, inputs, 1)
-        draft.store("input", inputs)
-        draft.store("output", run())
+        yield draft
         draft.folder.rename(folder)
+
+
+def export(model: Model, case: Case) -> None:
+    say(f"exporting {model.name}")
+    model.write(case.model, Path(os.environ["GRAFT_SHARED"]))
+
+
+def store_data_sets(model: Model, case: Case, count: int) -> None:
+    if model.is_quantized:
+        case.quantized_mark.touch()
+    run = reference_session(case.model)
+    random = np.random.default_rng(0)
+    results: list[list[Array]] = []
+    for number, shape in enumerate(model.shapes[:count]):
+        inputs = model.inputs(random, shape)
+        if number >= model.streams:
+            for source, target in model.feed_back.items():
+                inputs[target] = results[-model.streams][source]
+        results.append(list(run(inputs)))
+        Case(case.folder, number).store("input", inputs)
+        Case(case.folder, number).store("output", results[-1])
+
+
+def raced_case(model: Model) -> Case:
+    """The model with data of its first shape."""
+    folder = Path(os.environ["GRAFT_CACHE"]) / "models" / model.name
+    if not folder.exists():
+        with drafting(folder) as draft:
+            export(model, draft)
+            store_data_sets(model, draft, 1)
+    return Case(folder)
+
+
+def case_of_all_shapes(model: Model) -> Case:
+    folder = Path(os.environ["GRAFT_CACHE"]) / "agreement" / model.name
+    if not folder.exists():
+        with drafting(folder) as draft:
+            if model not in MODELS:
+                export(model, draft)
+            elif model.fixed_axes:
+                free_axes(raced_case(model).model, draft.model, model.fixed_axes)
+            else:
+                draft.model.hardlink_to(raced_case(model).model)
+            store_data_sets(model, draft, len(model.shapes))
+    return Case(folder)

@@ -7,12 +7,9 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from .case import Case, numbered_files
+from .case import Case, load_numbered
 
 GRAFT = "graft"
-TOLERANCE = 1e-4
 
 Figures = dict[str, float]
 
@@ -54,17 +51,17 @@ def graft_options(case: Case, threads: int) -> list[str]:
     return [f"--threads={threads}", *(f"--input={file}" for file in case.inputs)]
 
 
-def accept(error: float, who: str) -> float:
-    if not error <= TOLERANCE:
-        raise RaceError(f"{who} is off by {error:.1e} of the largest output, over {TOLERANCE:.0e}")
+def accept(case: Case, error: float, who: str) -> float:
+    if not error <= case.tolerance:
+        raise RaceError(f"{who} has an error of {error:.1e}, over {case.tolerance:.0e}")
     return error
 
 
 def graft_error(settings: Settings, model: Path, case: Case, threads: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         call(settings.graft, "run", model, f"--output-dir={folder}", *graft_options(case, threads))
-        outputs = [np.load(file) for file in numbered_files(Path(folder), "output")]
-    return accept(case.error_of(outputs), f"graft on {model.name} with --threads {threads}")
+        outputs = load_numbered(Path(folder), "output")
+    return accept(case, case.error_of(outputs), f"graft on {model.name} with --threads {threads}")
 
 
 def check_graft(settings: Settings, case: Case) -> dict[str, float]:
@@ -85,7 +82,7 @@ def time_once(settings: Settings, runtime: str, case: Case, threads: int) -> Fig
     else:
         worker = [sys.executable, "-P", "-s", "-m", f"{__package__}.time_peer"]
         figures = json.loads(call(*worker, runtime, case.folder, threads, settings.seconds))
-        accept(figures["error"], runtime)
+        accept(case, figures["error"], runtime)
     return figures
 
 
