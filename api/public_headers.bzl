@@ -3,9 +3,9 @@
 # By folder: graft.h and testing.h include exactly these, directly or through one another.
 _NAMES = {
     "dnn": """
-        activation add add_update batch_norm concat convolution dtype elemwise epilogue error gather
-        half image_format kernel layout matrix_mul pad pooling reduce resize softmax text
-        thread_pool window
+        activation add add_update batch_norm concat convolution cumulate dtype elemwise epilogue
+        error gather half image_format kernel layer_norm layout matrix_mul pad pooling recurrence
+        reduce resize scatter selection softmax text thread_pool window
     """,
     "graph": """
         attribute binder channels_last comparison context dim executable function graph inference
@@ -17,8 +17,8 @@ _NAMES = {
     """,
     "opr": """
         add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
-        convolution elemwise gather grad io matrix_mul pad pattern pooling reduce reshape resize slice softmax
-        transpose
+        convolution cumulate elemwise gather grad io layer_norm matrix_mul pad pattern pooling
+        recurrence reduce reshape resize scatter selection slice softmax transpose
     """,
     "serialization": """
         file graft_file import_options npy picture serializer

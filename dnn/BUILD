@@ -416,3 +416,70 @@ graft_library(
         "//dnn/simd:transpose",
     ],
 )
+
+graft_library(
+    name = "plain_type",
+    hdrs = ["plain_type.h"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "scatter",
+    srcs = ["scatter.cc"],
+    hdrs = ["scatter.h"],
+    implementation_deps = [":plain_type"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "cumulate",
+    srcs = ["cumulate.cc"],
+    hdrs = ["cumulate.h"],
+    implementation_deps = [
+        ":plain_type",
+        ":real_kernel",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "selection",
+    srcs = ["selection.cc"],
+    hdrs = ["selection.h"],
+    implementation_deps = [
+        ":plain_type",
+        ":real_kernel",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "layer_norm",
+    srcs = ["layer_norm.cc"],
+    hdrs = ["layer_norm.h"],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/simd:layer_norm",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "recurrence",
+    srcs = [
+        "recurrence.cc",
+        "recurrence_backward.cc",
+        "recurrent_cell.cc",
+    ],
+    hdrs = [
+        "recurrence.h",
+        "recurrent_cell.h",
+    ],
+    copts = ["-fvect-cost-model=dynamic"],
+    implementation_deps = [
+        ":claim",
+        ":gemm",
+        ":real_kernel",
+    ],
+    deps = [":core"],
+)

@@ -61,4 +61,15 @@ Values small_values(const Inference& inputs, size_t input) {
   return is_small ? inputs.values(input) : std::nullopt;
 }
 
+void expect_one_element(const Inference& inputs, size_t input, std::string_view what) {
+  GRAFT_CHECK(!differ(inputs.shape(input).nr_elements(), 1), "expected one element as ", what,
+              ", got ", inputs.type(input));
+}
+
+Dim single_integer(const Inference& inputs, size_t input, std::string_view what) {
+  expect_one_element(inputs, input, what);
+  const Values values = inputs.values(input);
+  return values ? values->at(0) : Dim();
+}
+
 }  // namespace graft::opr

@@ -36,4 +36,10 @@ SymbolVar moved_axes(ChannelsLast& layout, size_t input, size_t count);
 /// `Inference::values`, but nothing for a tensor that is too large to be worth following.
 Values small_values(const Inference& inputs, size_t input);
 
+/// Throws if the input cannot have exactly one element, calling it `what` ("the axis").
+void expect_one_element(const Inference& inputs, size_t input, std::string_view what);
+
+/// That element, of an input that must hold integers.
+Dim single_integer(const Inference& inputs, size_t input, std::string_view what);
+
 }  // namespace graft::opr

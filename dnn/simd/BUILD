@@ -128,3 +128,8 @@ simd_library(
     name = "winograd",
     deps = [":product"],
 )
+
+simd_library(
+    name = "layer_norm",
+    deps = [":partial"],
+)

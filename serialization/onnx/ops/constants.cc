@@ -3,6 +3,7 @@
 
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
+#include "graft/opr/cumulate.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/onnx/ops/families.h"
 #include "graft/serialization/onnx/ops/operands.h"
@@ -33,21 +34,6 @@ SymbolVar constant_of_shape(OnnxNode& node) {
   return opr::ImmutableTensor::make(node.graph(), value.reshaped({})).broadcast(node.input(0));
 }
 
-// Limits a count from a file to what an integer holds, with NaN as 0.
-int64_t whole_count(double count) {
-  return count > 0 ? static_cast<int64_t>(std::min(count, 0x1p62)) : 0;
-}
-
-SymbolVar range(OnnxNode& node) {
-  const SymbolVar start = node.input(0).reshape(TensorShape{});
-  const SymbolVar delta = node.input(2).reshape(TensorShape{});
-  const double distance = required_number(node, node.input(1) - start, "the length");
-  const double step = required_number(node, delta, "the step");
-  GRAFT_CHECK(step != 0, "expected a step other than 0");
-  const SymbolVar places = counting(node, whole_count(std::ceil(distance / step)));
-  return start + Cast::make(places, start.dtype()) * delta;
-}
-
 SymbolVar eye_like(OnnxNode& node) {
   const SymbolVar x = node.input(0);
   const DType dtype = node.dtype("dtype", x.dtype());
@@ -61,9 +47,8 @@ SymbolVar eye_like(OnnxNode& node) {
 SymbolVar cosine_window(OnnxNode& node, double a0, double a1, double a2) {
   const DType dtype = node.dtype("output_datatype", DType::Float32);
   const bool periodic = node.flag("periodic", true);
-  const double size = required_number(node, node.input(0), "the size");
-  const SymbolVar places = Cast::make(counting(node, whole_count(size)), DType::Float64);
-  const SymbolVar angle = places * (2 * std::numbers::pi / (periodic ? size : size - 1));
+  const SymbolVar size = Cast::make(node.input(0).reshape(TensorShape{}), DType::Float64);
+  const SymbolVar angle = opr::arange(size) * (2 * std::numbers::pi / (periodic ? size : size - 1));
   return Cast::make(a0 - a1 * opr::cos(angle) + a2 * opr::cos(angle * 2), dtype);
 }
 
@@ -73,7 +58,9 @@ void add_constants(ConverterTable& table) {
   table.add("Constant", [](OnnxNode& node) { return node.weight(constant_value(node)); });
   table.add("ConstantOfShape", constant_of_shape);
   table.add("EyeLike", eye_like);
-  table.add("Range", range);
+  table.add("Range", [](OnnxNode& node) {
+    return opr::Range::make(node.input(0), node.input(1), node.input(2));
+  });
   table.add("BlackmanWindow", [](OnnxNode& node) { return cosine_window(node, 0.42, 0.5, 0.08); });
   table.add("HammingWindow",
             [](OnnxNode& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); });

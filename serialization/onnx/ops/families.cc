@@ -8,7 +8,7 @@ const ConverterTable& built_in_converters() {
     for (const auto add :
          {add_activations, add_attention, add_constants, add_control_flow, add_convolutions,
           add_elementwise, add_indexing, add_losses, add_movement, add_normalizations, add_pooling,
-          add_products, add_reductions, add_resizing, add_shapes}) {
+          add_products, add_reductions, add_resizing, add_recurrent, add_selection, add_shapes}) {
       add(all);
     }
     return all;

@@ -19,6 +19,8 @@ void add_pooling(ConverterTable& table);
 void add_products(ConverterTable& table);
 void add_reductions(ConverterTable& table);
 void add_resizing(ConverterTable& table);
+void add_recurrent(ConverterTable& table);
+void add_selection(ConverterTable& table);
 void add_shapes(ConverterTable& table);
 
 }  // namespace graft::serialization::onnx

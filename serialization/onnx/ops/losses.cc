@@ -5,9 +5,9 @@
 #include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
+#include "graft/opr/scatter.h"
 #include "graft/opr/softmax.h"
 #include "graft/serialization/onnx/ops/families.h"
-#include "graft/serialization/onnx/ops/indexing.h"
 
 namespace graft::serialization::onnx {
 namespace {
@@ -29,7 +29,8 @@ SymbolVar negative_log_likelihood(OnnxNode& node, SymbolVar log_probabilities) {
   const SymbolVar by_class = node.optional_input(2);
   const SymbolVar weights = by_class ? opr::Gather::make(by_class, labels)
                                      : zero.make_scalar(1).broadcast(labels.symshape());
-  const SymbolVar losses = counted(-gather_elements(node, log_probabilities, labels, 1) * weights);
+  const SymbolVar losses =
+      counted(-opr::GatherElements::make(log_probabilities, labels, 1) * weights);
   if (total == Total::None) return opr::Squeeze::make(losses, classes);
   const SymbolVar sum = opr::reduce_sum(losses);
   return total == Total::Sum ? sum : sum / opr::reduce_sum(counted(weights));

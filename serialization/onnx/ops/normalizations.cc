@@ -1,4 +1,4 @@
-// Batch normalization, which stays one node, and the others as compositions.
+// The normalizations. The common ones become a BatchNorm or a LayerNorm.
 #include <algorithm>
 
 #include "graft/opr/arithmetic.h"
@@ -6,6 +6,7 @@
 #include "graft/opr/cast.h"
 #include "graft/opr/channels.h"
 #include "graft/opr/io.h"
+#include "graft/opr/layer_norm.h"
 #include "graft/opr/pooling.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
@@ -19,17 +20,16 @@ namespace {
 using opr::Cast;
 using Axes = std::vector<int64_t>;
 
-struct Standardized {
-  SymbolVar y;
+struct Moments {
   SymbolVar mean;
   SymbolVar deviation;
 };
 
-Standardized standardize(SymbolVar x, const Axes& axes, float epsilon) {
+Moments moments(SymbolVar x, const Axes& axes, float epsilon) {
   const SymbolVar mean = opr::reduce_mean(x, axes, true);
   const SymbolVar centred = x - mean;
   const SymbolVar deviation = opr::sqrt(opr::reduce_mean(centred * centred, axes, true) + epsilon);
-  return {centred / deviation, mean, deviation};
+  return {mean, deviation};
 }
 
 // `x` in the type that "stash_type" asks for, but never in a narrower one than float32 or its own.
@@ -41,6 +41,24 @@ SymbolVar stashed(SymbolVar x, DType stash) {
 Axes axes_from(const OnnxNode& node, SymbolVar x, int64_t axis) {
   const int rank = axis < 0 && !x.type().shape.has_rank() ? max_rank : required_rank(node, x);
   return axis_range(normalize_axis(axis, rank) - rank, 0);
+}
+
+// Normalizes over the axes from `axis` on. A scale and a bias, which may be null, go into the same
+// node where they have the type of `x` and the shape of its last axis.
+SymbolVar normalize_from(const OnnxNode& node, SymbolVar x, int64_t axis,
+                         const opr::LayerNorm::Param& param, SymbolVar scale = {},
+                         SymbolVar bias = {}) {
+  const bool is_last = axes_from(node, x, axis).size() == 1;
+  const auto fits = [&](SymbolVar vector) {
+    const Shape& shape = vector.type().shape;
+    return vector.dtype() == x.dtype() && shape.has_rank() && shape.rank() == 1 &&
+           differ(shape[0], 1);
+  };
+  if (is_last && (!scale || fits(scale)) && (!bias || fits(bias)))
+    return opr::LayerNorm::make(x, scale, bias, param);
+  SymbolVar y = opr::reshape_like(opr::LayerNorm::make(as_matrix(x, axis), {}, {}, param), x);
+  if (scale) y = Cast::make(y, scale.dtype()) * scale;
+  return bias ? y + bias : y;
 }
 
 SymbolVar scale_channels(OnnxNode& node, SymbolVar y) {
@@ -99,9 +117,7 @@ SymbolVarArray batch_norm(OnnxNode& node) {
 
 SymbolVar instance_norm(OnnxNode& node) {
   const float epsilon = node.real("epsilon", 1e-5F);
-  const SymbolVar x = node.input(0);
-  const SymbolVar y = standardize(widened(x), axes_from(node, x, 2), epsilon).y;
-  return scale_channels(node, Cast::make(y, x.dtype()));
+  return scale_channels(node, normalize_from(node, node.input(0), 2, {epsilon}));
 }
 
 // Opset 18 has a scale and a bias for each group, and opset 21 for each channel.
@@ -112,9 +128,10 @@ SymbolVar group_norm(OnnxNode& node) {
   const SymbolVar x = node.input(0);
   GRAFT_CHECK(groups >= 1, "expected at least 1 group, got ", groups);
   const SymbolVar per_group = size_of_axis(x, 1) / opr::integers(node.graph(), {groups});
-  const SymbolVar pixels = opr::reduce_prod(sizes_of(x, 2), {0}, true);
+  const SymbolVar pixels = size_product(x, 2);
   const SymbolVar grouped = reshape_to(x, {size_of_axis(x, 0), groups, per_group * pixels});
-  const SymbolVar y = Cast::make(standardize(stashed(grouped, stash), {2}, epsilon).y, x.dtype());
+  const SymbolVar y =
+      Cast::make(normalize_from(node, stashed(grouped, stash), 2, {epsilon}), x.dtype());
   return node.opset() < 21 ? opr::reshape_like(scale_channels(node, y), x)
                            : scale_channels(node, opr::reshape_like(y, x));
 }
@@ -124,27 +141,24 @@ SymbolVarArray layer_norm(OnnxNode& node) {
   const int64_t axis = node.integer("axis", -1);
   const DType stash = node.dtype("stash_type", DType::Float32);
   const SymbolVar x = node.input(0);
-  const auto [standard, mean, deviation] =
-      standardize(stashed(x, stash), axes_from(node, x, axis), epsilon);
-  SymbolVar y = Cast::make(standard, x.dtype()) * node.input(1);
-  if (const SymbolVar bias = node.optional_input(2)) y = y + bias;
-  return {y, node.wants_output(1) ? Cast::make(mean, stash) : SymbolVar(),
-          node.wants_output(2) ? Cast::make(1 / deviation, stash) : SymbolVar()};
+  const SymbolVar y = normalize_from(node, stash == DType::Float64 ? stashed(x, stash) : x, axis,
+                                     {epsilon}, node.input(1), node.optional_input(2));
+  if (!node.wants_output(1) && !node.wants_output(2)) return {y};
+  const Moments parts = moments(stashed(x, stash), axes_from(node, x, axis), epsilon);
+  return {y, Cast::make(parts.mean, stash), Cast::make(1 / parts.deviation, stash)};
 }
 
 SymbolVar rms_norm(OnnxNode& node) {
   const float epsilon = node.real("epsilon", 1e-5F);
   const int64_t axis = node.integer("axis", -1);
   const SymbolVar x = stashed(node.input(0), node.dtype("stash_type", DType::Float32));
-  const SymbolVar y =
-      x / opr::sqrt(opr::reduce_mean(x * x, axes_from(node, x, axis), true) + epsilon);
-  return Cast::make(y, node.input(1).dtype()) * node.input(1);
+  return normalize_from(node, x, axis, {epsilon, false}, node.input(1));
 }
 
 SymbolVar mean_variance_norm(OnnxNode& node) {
   const Axes axes = node.has("axes") ? node.integers("axes") : Axes{0, 2, 3};
   const SymbolVar x = widened(node.input(0));
-  const Standardized parts = standardize(x, axes, 0);
+  const Moments parts = moments(x, axes, 0);
   return Cast::make((x - parts.mean) / (parts.deviation + 1e-9), node.input(0).dtype());
 }
 
@@ -168,8 +182,8 @@ SymbolVar local_response_norm(OnnxNode& node) {
   const int64_t size = node.integer("size");
   GRAFT_CHECK(size >= 1, "expected a size of at least 1, got ", size);
   const SymbolVar x = widened(node.input(0));
-  const SymbolVar squares = reshape_to(x * x, {size_of_axis(x, 0), 1, size_of_axis(x, 1),
-                                               opr::reduce_prod(sizes_of(x, 2), {0}, true)});
+  const SymbolVar squares =
+      reshape_to(x * x, {size_of_axis(x, 0), 1, size_of_axis(x, 1), size_product(x, 2)});
   const SymbolVar mean = opr::Pooling::make(squares, {.mode = opr::Pooling::Mode::Average,
                                                       .window = {size, 1},
                                                       .pads = {(size - 1) / 2, 0, size / 2, 0}});

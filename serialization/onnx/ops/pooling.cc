@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/cumulate.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/transpose.h"
 #include "graft/serialization/onnx/ops/families.h"
@@ -27,7 +28,7 @@ Pooling::Param read_param(OnnxNode& node, Mode mode) {
 
 // Each element's offset in `x`, or in `x` with its spatial axes reversed.
 SymbolVar offsets(const OnnxNode& node, SymbolVar x, bool column_major) {
-  const SymbolVar all = counting(node, x.type().shape.nr_elements());
+  const SymbolVar all = opr::arange(size_product(x, 0));
   if (!column_major) return all.reshape(x.symshape());
   std::vector<int64_t> order = axis_range(0, required_rank(node, x));
   std::reverse(order.begin() + 2, order.end());

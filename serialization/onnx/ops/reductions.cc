@@ -3,8 +3,9 @@
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
+#include "graft/opr/cumulate.h"
 #include "graft/opr/gather.h"
-#include "graft/opr/pad.h"
+#include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
 #include "graft/serialization/onnx/ops/families.h"
@@ -48,7 +49,7 @@ class Reduction {
     const int rank = required_rank(node_, x);
     if (2 * rank > max_rank)
       node_.unsupported(cat("with axes that vary, above rank ", max_rank / 2));
-    const SymbolVar all = counting(node_, rank);
+    const SymbolVar all = opr::integers(x.graph(), axis_range(0, rank));
     const SymbolVar listed = opr::Gather::make(all, varying_axes_);
     const SymbolVar is_reduced =
         opr::reduce_max(opr::equal(with_trailing_axes(all, 1), listed), {1}, true);
@@ -100,28 +101,9 @@ SymbolVar arg_reduce(OnnxNode& node, bool largest) {
                                node.flag("keepdims", true)});
 }
 
-// Each step combines every element with the one twice as far back as in the step before.
-SymbolVar accumulate(OnnxNode& node, opr::Elemwise::Mode mode, double identity) {
-  const bool exclusive = node.flag("exclusive");
-  const bool reverse = node.flag("reverse");
-  SymbolVar y = widened(node.input(0));
-  const int rank = required_rank(node, y);
-  const HostTensorND axes = required_value(node, node.input(1), "the axis");
-  GRAFT_CHECK(axes.size() == 1, "expected one axis, got ", axes.layout());
-  const int axis = normalize_axis(axes.to_vector<int64_t>()[0], rank);
-  const Dim size = y.type().shape[axis];
-  if (!size.is_known()) node.unsupported("on a size that varies");
-  const auto shifted = [&](SymbolVar x, int64_t distance) {
-    std::vector<int64_t> pads(2 * rank);
-    pads[axis] = reverse ? -distance : distance;
-    pads[rank + axis] = -pads[axis];
-    return opr::Pad::make(x, pads, opr::Pad::Mode::Constant, identity);
-  };
-  if (exclusive && size != 0) y = shifted(y, 1);
-  for (uint64_t distance = 1; std::cmp_less(distance, size.value()); distance *= 2) {
-    y = opr::Elemwise::make({y, shifted(y, static_cast<int64_t>(distance))}, mode);
-  }
-  return Cast::make(y, node.input(0).dtype());
+SymbolVar cumulate(OnnxNode& node, bool product) {
+  const opr::Cumulate::Param param{product, node.flag("exclusive"), node.flag("reverse")};
+  return opr::Cumulate::make(node.input(0), node.input(1), param);
 }
 
 }  // namespace
@@ -142,9 +124,8 @@ void add_reductions(ConverterTable& table) {
   table.add("ReduceLogSumExp", in_floats(log_sum_exp));
   table.add("ArgMax", [](OnnxNode& node) { return arg_reduce(node, true); });
   table.add("ArgMin", [](OnnxNode& node) { return arg_reduce(node, false); });
-  table.add("CumProd",
-            [](OnnxNode& node) { return accumulate(node, opr::Elemwise::Mode::Mul, 1); });
-  table.add("CumSum", [](OnnxNode& node) { return accumulate(node, opr::Elemwise::Mode::Add, 0); });
+  table.add("CumProd", [](OnnxNode& node) { return cumulate(node, true); });
+  table.add("CumSum", [](OnnxNode& node) { return cumulate(node, false); });
 }
 
 }  // namespace graft::serialization::onnx

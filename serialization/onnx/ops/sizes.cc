@@ -1,26 +1,21 @@
 #include "graft/serialization/onnx/ops/sizes.h"
 
+#include "graft/opr/cumulate.h"
 #include "graft/opr/io.h"
+#include "graft/opr/reduce.h"
 #include "graft/serialization/onnx/ops/operands.h"
 
 namespace graft::serialization::onnx {
-namespace {
 
-constexpr int64_t longest_count = int64_t{1} << 26;
+SymbolVar counting(SymbolVar x, int64_t axis) { return opr::arange(size_of_axis(x, axis)); }
 
-}  // namespace
-
-SymbolVar counting(const OnnxNode& node, const Dim& count) {
-  if (!count.is_known()) node.unsupported("on a size that varies");
-  if (count.value() > longest_count)
-    node.unsupported(cat("on more than ", longest_count, " elements"));
-  return opr::integers(node.graph(), axis_range(0, count.value()));
+SymbolVar size_product(SymbolVar x, int64_t first, int64_t last) {
+  return opr::reduce_prod(sizes_of(x, first, last), {0}, true);
 }
 
 SymbolVar places_along(const OnnxNode& node, SymbolVar x, int64_t axis) {
-  const int rank = required_rank(node, x);
-  const int index = normalize_axis(axis, rank);
-  return with_trailing_axes(counting(node, x.type().shape[index]), rank - 1 - index);
+  return with_trailing_axes(counting(x, axis),
+                            axis < 0 ? -1 - axis : required_rank(node, x) - 1 - axis);
 }
 
 }  // namespace graft::serialization::onnx

@@ -6,8 +6,11 @@
 
 namespace graft::serialization::onnx {
 
-/// The int64 numbers from 0 to before `count`. The node is unsupported unless that is a constant.
-SymbolVar counting(const OnnxNode& node, const Dim& count);
+/// The int64 numbers from 0 to before the size of one axis of `x`.
+SymbolVar counting(SymbolVar x, int64_t axis);
+
+/// The product of the sizes of axes [first, last), as a list.
+SymbolVar size_product(SymbolVar x, int64_t first, int64_t last = INT64_MAX);
 
 /// The places along one axis of `x`, shaped to broadcast against it.
 SymbolVar places_along(const OnnxNode& node, SymbolVar x, int64_t axis);

@@ -1,0 +1,80 @@
+#include "graft/dnn/simd/layer_norm.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graft/dnn/simd/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "dnn/simd/layer_norm.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "graft/dnn/simd/partial-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graft::dnn::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::ScalableTag<float> d;
+
+// Sums of blocks this long are added in double, so that long rows lose nothing.
+constexpr int64_t block = 1024;
+
+// The mean of x - centre, or of its square.
+template <bool Square>
+HWY_INLINE double moment(const float* x, int64_t size, float centre) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const auto centres = hn::Set(d, centre);
+  const auto add = [&](auto sum, auto value) HWY_ATTR {
+    const auto distance = hn::Sub(value, centres);
+    return Square ? hn::MulAdd(distance, distance, sum) : hn::Add(sum, distance);
+  };
+  double total = 0;
+  for (int64_t at = 0; at < size;) {
+    const int64_t end = std::min(at + block, size);
+    auto even = hn::Zero(d);
+    auto odd = even;
+    for (; at + 2 * lanes <= end; at += 2 * lanes) {
+      even = add(even, hn::LoadU(d, x + at));
+      odd = add(odd, hn::LoadU(d, x + at + lanes));
+    }
+    for_each_vector(end - at, [&](int64_t i, auto part) HWY_ATTR {
+      even = add(even, part.load_or(centres, x + at + i));
+    });
+    total += hn::ReduceSum(d, hn::Add(even, odd));
+    at = end;
+  }
+  return total / static_cast<double>(size);
+}
+
+// The row comes from memory once, and from the cache after that. Taking the variance around the
+// mean keeps it accurate where the mean is large.
+void layer_norm(const float* x, const float* scale, const float* bias, float* y, int64_t size,
+                float epsilon, bool centred) {
+  const float mean = centred ? static_cast<float>(moment<false>(x, size, 0)) : 0;
+  const auto means = hn::Set(d, mean);
+  const auto factor =
+      hn::Set(d, 1 / std::sqrt(static_cast<float>(moment<true>(x, size, mean)) + epsilon));
+  for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
+    auto value = hn::Mul(hn::Sub(part.load(x + i), means), factor);
+    if (scale != nullptr) value = hn::Mul(value, part.load(scale + i));
+    if (bias != nullptr) value = hn::Add(value, part.load(bias + i));
+    part.store(value, y + i);
+  });
+}
+
+}  // namespace
+}  // namespace graft::dnn::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graft::dnn::simd {
+
+HWY_EXPORT(layer_norm);
+
+LayerNormFunction layer_norm_function() { return GRAFT_DISPATCH(layer_norm); }
+
+}  // namespace graft::dnn::simd
+#endif

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+namespace graft::dnn::simd {
+
+/// `dnn::LayerNorm` on one row. `scale` and `bias` may be null, and `y` may be `x`.
+using LayerNormFunction = void (*)(const float* x, const float* scale, const float* bias, float* y,
+                                   int64_t size, float epsilon, bool centred);
+LayerNormFunction layer_norm_function();
+
+}  // namespace graft::dnn::simd
