@@ -4,8 +4,9 @@
 _NAMES = {
     "dnn": """
         activation add add_update batch_norm concat convolution cumulate dtype elemwise epilogue
-        error gather half image_format kernel layer_norm layout matrix_mul pad pooling recurrence
-        reduce resize scatter selection softmax text thread_pool window
+        error fourier gather grid_sample half image_format kernel layer_norm layout matrix_mul pad
+        pooling quantize random recurrence reduce region_pooling resize scatter selection softmax
+        text thread_pool window
     """,
     "graph": """
         attribute binder channels_last comparison context dim executable function graph inference
@@ -17,8 +18,9 @@ _NAMES = {
     """,
     "opr": """
         add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
-        convolution cumulate elemwise gather grad io layer_norm matrix_mul pad pattern pooling
-        recurrence reduce reshape resize scatter selection slice softmax transpose
+        convolution cumulate determinant elemwise fourier gather grad io layer_norm matrix_mul pad
+        pattern pooling quantize random recurrence reduce reshape resize sampling scatter selection
+        slice softmax transpose
     """,
     "serialization": """
         file graft_file import_options npy picture serializer

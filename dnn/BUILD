@@ -483,3 +483,77 @@ graft_library(
     ],
     deps = [":core"],
 )
+
+graft_library(
+    name = "random",
+    srcs = ["random.cc"],
+    hdrs = ["random.h"],
+    implementation_deps = [":real_kernel"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "fourier",
+    srcs = ["fourier.cc"],
+    hdrs = ["fourier.h"],
+    copts = ["-fcx-limited-range"],
+    implementation_deps = [":real_kernel"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "determinant",
+    srcs = ["determinant.cc"],
+    hdrs = ["determinant.h"],
+    implementation_deps = [":real_kernel"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "grid_sample",
+    srcs = ["grid_sample.cc"],
+    hdrs = ["grid_sample.h"],
+    implementation_deps = [":real_kernel"],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "region_pooling",
+    srcs = ["region_pooling.cc"],
+    hdrs = ["region_pooling.h"],
+    implementation_deps = [
+        ":claim",
+        ":real_kernel",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "quantize",
+    srcs = ["quantize.cc"],
+    hdrs = ["quantize.h"],
+    copts = [
+        "-fno-trapping-math",
+        "-fvect-cost-model=dynamic",
+    ],
+    implementation_deps = [
+        ":plain_type",
+        ":real_kernel",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "integer_matrix_mul",
+    srcs = ["integer_matrix_mul.cc"],
+    hdrs = ["integer_matrix_mul.h"],
+    copts = [
+        "-fno-trapping-math",
+        "-fvect-cost-model=dynamic",
+    ],
+    implementation_deps = [
+        ":claim",
+        ":gemm",
+    ],
+    deps = [":core"],
+)

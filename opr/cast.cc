@@ -33,4 +33,17 @@ void Cast::channels_last(ChannelsLast& layout) const {
   layout.replace(make(layout.image(0, layout.node().input(0).type().shape.rank()), param().dtype));
 }
 
+GRAFT_REGISTER_OPERATOR(BitCast);
+
+SymbolVar BitCast::make(SymbolVar x, DType dtype, const OperatorNodeConfig& config) {
+  return insert({x}, {dtype}, config).output();
+}
+
+std::vector<TensorType> BitCast::infer(const Inference& inputs) const {
+  const DType dtype = param().dtype;
+  GRAFT_CHECK(dtype != DType::Bool && size_of(dtype) == size_of(inputs.dtype(0)),
+              "expected a type of numbers with the size of ", inputs.dtype(0), ", got ", dtype);
+  return {{dtype, inputs.shape(0)}};
+}
+
 }  // namespace graft::opr

@@ -28,6 +28,19 @@ class Cast final : public OperatorOf<Cast, CastParam> {
   void channels_last(ChannelsLast& layout) const override;
 };
 
+/// The same bits as another type of their size, which cannot be bool. Nothing is copied.
+class BitCast final : public OperatorOf<BitCast, CastParam> {
+ public:
+  static constexpr Signature signature{"BitCast", "x", "Reads the bits as another type."};
+  using OperatorOf::OperatorOf;
+
+  static SymbolVar make(SymbolVar x, DType dtype, const OperatorNodeConfig& config = {});
+
+ private:
+  std::vector<TensorType> infer(const Inference& inputs) const override;
+  Implementation bind(const Binder& /*binder*/) const override { return View{}; }
+};
+
 /// MegEngine's name.
 using TypeCvt = Cast;
 

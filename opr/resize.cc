@@ -89,7 +89,8 @@ Shape resized_shape(const Options& options, const Inference& inputs, size_t sour
   return shape;
 }
 
-dnn::Resize::Param kernel_param(const Options& options, const Binder& binder, size_t source) {
+dnn::Resize::Param kernel_param(Options options, const Binder& binder, size_t source) {
+  if (binder.nr_inputs() > source + 2) options.region = binder.value(source + 2).to_vector<float>();
   const HostTensorND& target = binder.value(source + 1);
   if (is_floating(target.dtype())) return {options, target.to_vector<double>()};
   if (options.aspect == Options::Aspect::Stretch) return {options};
@@ -97,6 +98,14 @@ dnn::Resize::Param kernel_param(const Options& options, const Binder& binder, si
   const std::vector<int> axes = options.resized_axes(input.ndim);
   const double scale = common_scale(options.aspect, axes, input, target.to_vector<int64_t>());
   return {options, std::vector<double>(axes.size(), scale)};
+}
+
+// A node of `Op` on `inputs`, followed by those of `node` from its target on.
+template <class Op>
+SymbolVar with_target_of(const OperatorNode& node, size_t target, SymbolVarArray inputs,
+                         const Options& options) {
+  inputs.insert(inputs.end(), node.inputs().begin() + target, node.inputs().end());
+  return insert_node(std::make_shared<Op>(options), inputs).output();
 }
 
 // The target keeps its order, and the axes that it speaks of move.
@@ -114,6 +123,11 @@ GRAFT_REGISTER_OPERATOR(Resize);
 SymbolVar Resize::make(SymbolVar x, SymbolVar target, const Param& param,
                        const OperatorNodeConfig& config) {
   return insert({x, target}, param, config).output();
+}
+
+SymbolVar Resize::in_region(SymbolVar x, SymbolVar target, SymbolVar region, const Param& param,
+                            const OperatorNodeConfig& config) {
+  return insert({x, target, region}, param, config).output();
 }
 
 SymbolVar Resize::to_sizes(SymbolVar x, const std::vector<int64_t>& sizes, const Param& param,
@@ -136,11 +150,12 @@ Implementation Resize::bind(const Binder& binder) const {
 }
 
 std::optional<SymbolVar> Resize::grad(const GradQuery& query) const {
-  return ResizeBackward::make(query.output_grad(), query.input(0), query.input(1), param());
+  return with_target_of<ResizeBackward>(query.node, 1, {query.output_grad(), query.input(0)},
+                                        param());
 }
 
 void Resize::channels_last(ChannelsLast& layout) const {
-  if (!layout.is_converted(0)) return;
+  if (!layout.is_converted(0) || layout.node().inputs().size() > 2) return;
   const int rank = layout.node().input(0).type().shape.rank();
   layout.replace(make(layout.image(0, rank), layout.input(1), with_channels_last(param(), rank)));
 }
@@ -164,10 +179,11 @@ Implementation ResizeBackward::bind(const Binder& binder) const {
 std::optional<SymbolVar> ResizeBackward::grad(const GradQuery& query) const {
   Param linear = param();
   linear.extrapolation_value = 0;
-  return Resize::make(query.output_grad(), query.input(2), linear);
+  return with_target_of<Resize>(query.node, 2, {query.output_grad()}, linear);
 }
 
 void ResizeBackward::channels_last(ChannelsLast& layout) const {
+  if (layout.node().inputs().size() > 3) return;
   if (!layout.is_converted(0) || !layout.node().input(1).type().shape.has_rank()) return;
   const int rank = layout.node().input(0).type().shape.rank();
   layout.replace(make(layout.image(0, rank), layout.image(1, rank), layout.input(2),

@@ -7,15 +7,18 @@ namespace graft::opr {
 
 /// Resamples a tensor, as `dnn::ResizeOptions` says. `target` has one element for each of the
 /// options' axes (by default all): the new sizes if it holds integers, and otherwise scales. A size
-/// times its scale is rounded down.
+/// times its scale is rounded down. An input `region` takes the place of the options' one.
 class Resize final : public OperatorOf<Resize, dnn::ResizeOptions> {
  public:
-  static constexpr Signature signature{"Resize", "x, target", "Resamples a tensor along axes."};
+  static constexpr Signature signature{"Resize", "x, target, region?",
+                                       "Resamples a tensor along axes."};
   using Mode = dnn::ResizeMode;
   using OperatorOf::OperatorOf;
 
   static SymbolVar make(SymbolVar x, SymbolVar target, const Param& param = {},
                         const OperatorNodeConfig& config = {});
+  static SymbolVar in_region(SymbolVar x, SymbolVar target, SymbolVar region, const Param& param,
+                             const OperatorNodeConfig& config = {});
   static SymbolVar to_sizes(SymbolVar x, const std::vector<int64_t>& sizes, const Param& param = {},
                             const OperatorNodeConfig& config = {});
   static SymbolVar by_scales(SymbolVar x, const std::vector<float>& scales, const Param& param = {},
@@ -32,7 +35,7 @@ class Resize final : public OperatorOf<Resize, dnn::ResizeOptions> {
 /// The adjoint of resizing `like` to `target`.
 class ResizeBackward final : public OperatorOf<ResizeBackward, dnn::ResizeOptions> {
  public:
-  static constexpr Signature signature{"ResizeBackward", "grad, like, target",
+  static constexpr Signature signature{"ResizeBackward", "grad, like, target, region?",
                                        "The gradient of Resize."};
   using OperatorOf::OperatorOf;
 

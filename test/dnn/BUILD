@@ -77,3 +77,14 @@ graft_test(
         "//test:kernel_checker",
     ],
 )
+
+graft_test(
+    name = "sequence_layers_test",
+    srcs = ["sequence_layers_test.cc"],
+    deps = [
+        "//dnn:integer_matrix_mul",
+        "//dnn:layer_norm",
+        "//dnn:recurrence",
+        "//test:kernel_checker",
+    ],
+)

@@ -19,10 +19,6 @@ using namespace opr;
 using Shapes = std::array<TensorShape, 1>;
 using Indexing = GraphTest;
 
-Array array_of(const TensorShape& shape, const std::vector<double>& values) {
-  return Array(HostTensorND::of(shape, values));
-}
-
 // Normal values, of which every third is 0.
 void with_zeros(HostTensorND& tensor, Random& random) {
   generators::by_type(tensor, random);
@@ -225,7 +221,7 @@ TEST(NonMaxSuppression, DropsBoxesThatOverlapBetterOnes) {
       kept.insert(kept.end(), {0, static_cast<double>(c), best});
       if (best != 1) kept.insert(kept.end(), {0, static_cast<double>(c), 2 - best});
     }
-    return array_of({kept.size() / 3, 3}, kept);
+    return Array(HostTensorND::of({kept.size() / 3, 3}, kept));
   };
   check<1>(build, reference)
       .disable_grad_check()

@@ -111,30 +111,11 @@ SymbolVar hardmax(OnnxNode& node) {
   });
 }
 
-// Outside training, nothing is dropped.
-SymbolVarArray dropout(OnnxNode& node) {
-  for (const char* name : {"is_test", "ratio", "seed"}) node.ignore(name);
-  const SymbolVar x = node.input(0);
-  const SymbolVar ratio = node.optional_input(1);
-  const auto is_zero = [](SymbolVar var) {
-    const std::optional<HostTensorND> value = var ? known_value(var) : std::nullopt;
-    return value && value->to_vector<double>() == std::vector<double>{0};
-  };
-  if (const SymbolVar training = node.optional_input(2);
-      training && !is_zero(training) && !is_zero(ratio)) {
-    node.unsupported("in training mode");
-  }
-  if (!node.wants_output(1)) return {x};
-  const DType mask = node.opset() < 10 ? x.dtype() : DType::Bool;
-  return {x, opr::broadcast_like(opr::scalar(node.graph(), 1, mask), x)};
-}
-
 }  // namespace
 
 void add_activations(ConverterTable& table) {
   table.add("Celu", celu);
   table.add("Clip", clip);
-  table.add("Dropout", dropout);
   table.add("Elu",
             [](OnnxNode& node) { return apply(Mode::Elu, node.input(0), node.real("alpha", 1)); });
   table.add("Gelu", [](OnnxNode& node) {

@@ -21,18 +21,6 @@ Param read_param(OnnxNode& node) {
   return param;
 }
 
-// All that the filter and the attribute "kernel_shape" say of the filter's shape.
-Shape filter_shape(OnnxNode& node) {
-  const std::vector<int64_t> kernel = node.integers("kernel_shape");
-  const Shape& actual = node.input(1).type().shape;
-  if (kernel.empty()) return actual;
-  Shape declared = Shape::of_rank(2);
-  for (const int64_t size : kernel) declared.push_back(size);
-  GRAFT_CHECK(!differ(declared, actual), "expected a filter that has the kernel_shape ", kernel,
-              ", got ", actual);
-  return merge(declared, actual);
-}
-
 SymbolVar add_bias(OnnxNode& node, SymbolVar y) {
   const SymbolVar bias = node.optional_input(2);
   if (!bias) return y;
@@ -45,7 +33,7 @@ SymbolVar add_bias(OnnxNode& node, SymbolVar y) {
 
 SymbolVar convolution(OnnxNode& node) {
   const Param param = read_param(node);
-  filter_shape(node);
+  filter_shape(node, node.input(1));
   return add_bias(node, opr::Convolution::make(node.input(0), node.input(1), param));
 }
 
@@ -58,7 +46,7 @@ class Cropping {
         param_(read_param(node)),
         extra_(node.integers("output_padding")),
         wanted_(node.integers("output_shape")),
-        filter_(filter_shape(node)) {
+        filter_(filter_shape(node, node.input(1))) {
     if (!filter_.has_rank()) node.unsupported("on a filter of unknown rank");
     rank_ = filter_.rank() - 2;
     GRAFT_CHECK(rank_ >= 1, "expected a filter of rank 3 or more, got ", filter_);

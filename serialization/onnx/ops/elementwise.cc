@@ -109,6 +109,11 @@ SymbolVar cast(OnnxNode& node, DType dtype) {
 }  // namespace
 
 void add_elementwise(ConverterTable& table) {
+  table.add("BitCast", [](OnnxNode& node) {
+    const DType dtype = node.dtype("to");
+    return opr::Cast::make(
+        opr::BitCast::make(node.input(0), dtype == DType::Bool ? DType::Uint8 : dtype), dtype);
+  });
   for (const auto& [name, mode] : unary) {
     table.add(name, [mode](OnnxNode& node) { return Elemwise::make({node.input(0)}, mode); });
   }

@@ -21,6 +21,10 @@ void add_reductions(ConverterTable& table);
 void add_resizing(ConverterTable& table);
 void add_recurrent(ConverterTable& table);
 void add_selection(ConverterTable& table);
+void add_quantization(ConverterTable& table);
+void add_random(ConverterTable& table);
+void add_sampling(ConverterTable& table);
+void add_signals(ConverterTable& table);
 void add_shapes(ConverterTable& table);
 
 }  // namespace graft::serialization::onnx

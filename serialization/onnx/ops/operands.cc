@@ -26,4 +26,15 @@ SymbolVar integer_list(OnnxNode& node, std::string_view attribute, size_t input)
                              : node.optional_input(input);
 }
 
+Shape filter_shape(OnnxNode& node, SymbolVar filter) {
+  const std::vector<int64_t> kernel = node.integers("kernel_shape");
+  const Shape& actual = filter.type().shape;
+  if (kernel.empty()) return actual;
+  Shape declared = Shape::of_rank(2);
+  for (const int64_t size : kernel) declared.push_back(size);
+  GRAFT_CHECK(!differ(declared, actual), "expected a filter that has the kernel_shape ", kernel,
+              ", got ", actual);
+  return merge(declared, actual);
+}
+
 }  // namespace graft::serialization::onnx

@@ -20,4 +20,7 @@ int required_rank(const OnnxNode& node, SymbolVar x);
 /// neither. Both forms are taken at any opset, since their meanings cannot be confused.
 SymbolVar integer_list(OnnxNode& node, std::string_view attribute, size_t input);
 
+/// All that the filter and the attribute "kernel_shape" say of the filter's shape.
+Shape filter_shape(OnnxNode& node, SymbolVar filter);
+
 }  // namespace graft::serialization::onnx

@@ -1,5 +1,6 @@
 // Matrix products.
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/determinant.h"
 #include "graft/serialization/importing/einsum.h"
 #include "graft/serialization/importing/matmul.h"
 #include "graft/serialization/onnx/ops/families.h"
@@ -35,6 +36,7 @@ SymbolVar gemm(OnnxNode& node) {
 
 void add_products(ConverterTable& table) {
   table.add("Einsum", contraction);
+  table.add("Det", [](OnnxNode& node) { return opr::Determinant::make(node.input(0)); });
   table.add("Gemm", gemm);
   table.add("MatMul", [](OnnxNode& node) { return matmul(node.input(0), node.input(1)); });
 }

@@ -83,15 +83,15 @@ SymbolVar resize(OnnxNode& node) {
   const SymbolVar region = node.optional_input(1);
   const SymbolVar scales = node.optional_input(2);
   const SymbolVar sizes = node.optional_input(3);
-  if (param.coordinates == Coordinates::TfCropAndResize && !is_absent(region)) {
-    param.region = required_value(node, region, "the roi").to_vector<float>();
-  }
   GRAFT_CHECK(!is_absent(scales) || !is_absent(sizes), "expected scales or sizes, got neither");
   GRAFT_CHECK(is_absent(sizes) || is_absent(scales) || !scales.type().shape.is_known(),
               "expected scales or sizes, got both");
   const SymbolVar target = is_absent(sizes) ? scales : sizes;
   GRAFT_CHECK(is_integer(target.dtype()) != is_absent(sizes),
               "expected scales that are floats or sizes that are integers, got ", target.type());
+  if (param.coordinates == Coordinates::TfCropAndResize && !is_absent(region)) {
+    return Resize::in_region(node.input(0), target, region, param);
+  }
   return Resize::make(node.input(0), target, param);
 }
 

@@ -41,10 +41,15 @@ Fields tensor_header(const std::string& name, ElementType type, const Ints& size
   return fields + number_field(2, type) + bytes_field(8, name);
 }
 
+ElementType element_type(DType dtype) {
+  const std::map<DType, ElementType> types = {{DType::Float32, Float}, {DType::Int32, Int32},
+                                              {DType::Int64, Int64},   {DType::Bool, Bool},
+                                              {DType::Uint8, Uint8},   {DType::Int8, Int8}};
+  return types.at(dtype);
+}
+
 Fields tensor_proto(const std::string& name, const HostTensorND& value) {
-  const std::map<DType, ElementType> types = {
-      {DType::Float32, Float}, {DType::Int32, Int32}, {DType::Int64, Int64}, {DType::Bool, Bool}};
-  return tensor_header(name, types.at(value.dtype()),
+  return tensor_header(name, element_type(value.dtype()),
                        {value.shape().begin(), value.shape().end()}) +
          bytes_field(9, {static_cast<const char*>(value.raw_ptr()), value.bytes()});
 }

@@ -19,6 +19,8 @@ using Tensors = std::vector<HostTensorND>;
 /// Numbers of element types.
 enum ElementType : uint8_t {
   Float = 1,
+  Uint8 = 2,
+  Int8 = 3,
   Int32 = 6,
   Int64 = 7,
   String = 8,
@@ -26,6 +28,8 @@ enum ElementType : uint8_t {
   Half = 10,
   Float8 = 17
 };
+
+ElementType element_type(DType dtype);
 
 Fields number_field(int number, int64_t value);
 Fields bytes_field(int number, std::string_view payload);

@@ -17,7 +17,7 @@ struct Case {
   Network build(bool is_fixed) const {
     Names sizes;
     for (const int64_t size : x.shape()) sizes.push_back(is_fixed ? cat(size) : "n");
-    Fields graph = input("x", sizes) + output("y");
+    Fields graph = input("x", sizes, element_type(x.dtype())) + output("y");
     Names inputs = {"x"};
     for (const HostTensorND& constant : constants) {
       inputs.push_back(cat('c', inputs.size()));
@@ -204,6 +204,82 @@ TEST(OnnxSemantics, BatchNormalizationStaysOneNode) {
       {floats({2}, {2, 3}), floats({2}, {1, 0}), floats({2}, {0, 2}), floats({2}, {4, 9})}};
   norm.gives(floats({1, 2, 1}, {5, 3}));
   EXPECT_EQ(norm.build(true).outputs[0].var.owner().type_name(), "BatchNorm");
+}
+
+TEST(OnnxSemantics, AWindowLargerThanItsInputIsClippedInAPoolAndAnErrorInAConvolution) {
+  Case{12, "MaxPool", ints_attribute("kernel_shape", {2, 2}) + ints_attribute("strides", {2, 2}),
+       ramp({1, 1, 1, 4})}
+      .gives(floats({1, 1, 1, 2}, {1, 3}));
+  const Case real{11, "Conv", {}, ramp({1, 1, 2, 2}), {ramp({1, 1, 1, 3})}};
+  const Case integer{
+      10, "ConvInteger", {}, real.x.astype(DType::Uint8), {real.constants[0].astype(DType::Int8)}};
+  for (const bool is_fixed : {true, false}) {
+    EXPECT_THROW(run(real.build(is_fixed), {real.x}), Error);
+    EXPECT_THROW(run(integer.build(is_fixed), {integer.x}), Error);
+  }
+}
+
+TEST(OnnxSemantics, IntegerDivisionByZeroIsAnError) {
+  for (const char* type : {"Div", "Mod"}) {
+    const Case division{14, type, {}, list({1, 2}), {list({1, 0})}};
+    EXPECT_THAT([&] { run(division.build(true), {division.x}); }, fails_with<Error>("zero"));
+  }
+}
+
+TEST(OnnxSemantics, ReluAndMinKeepNaN) {
+  const HostTensorND x = floats({2}, {NAN, 1});
+  Case{14, "Relu", {}, x}.gives(x);
+  Case{13, "Min", {}, x, {floats({2}, {0, NAN})}}.gives(floats({2}, {NAN, NAN}));
+}
+
+TEST(OnnxSemantics, IntegerProductsDoNotSaturate) {
+  Case{10,
+       "MatMulInteger",
+       {},
+       HostTensorND::full({1, 2}, 255, DType::Uint8),
+       {HostTensorND::full({2, 1}, 127, DType::Int8)}}
+      .gives(HostTensorND::full({1, 1}, 64770, DType::Int32));
+}
+
+TEST(OnnxSemantics, IntegerConvolutionsAgreeWithRealOnes) {
+  const HostTensorND x = ramp({2, 4, 4, 5});
+  const auto zero = [](double value, DType dtype) { return HostTensorND::full({}, value, dtype); };
+  for (const auto& [groups, padding] :
+       {std::pair{1, "SAME_UPPER"}, {2, "SAME_LOWER"}, {4, "VALID"}}) {
+    const Fields window = int_attribute("group", groups) + text_attribute("auto_pad", padding) +
+                          ints_attribute("strides", {1, 2}) + ints_attribute("dilations", {1, 2});
+    const TensorShape filter{4, 4 / groups, 2, 2};
+    const Case real{11, "Conv", window, ramp(x.shape(), -9), {ramp(filter, -23)}};
+    Case{10,
+         "ConvInteger",
+         window,
+         x.astype(DType::Uint8),
+         {ramp(filter, -20).astype(DType::Int8), zero(9, DType::Uint8), zero(3, DType::Int8)}}
+        .gives(run(real.build(true), {real.x}, 0)[0].astype(DType::Int32));
+  }
+}
+
+TEST(OnnxSemantics, DropoutStaysInTheNetworkAndDropsNothing) {
+  const Case dropout{10, "Dropout", float_attribute("ratio", 0.9F), ramp({2, 3})};
+  dropout.gives(dropout.x);
+  EXPECT_EQ(dropout.build(true).outputs[0].var.owner().type_name(), "Dropout");
+}
+
+TEST(OnnxSemantics, DrawsOfCertainEventsAreCertain) {
+  Case{15, "Bernoulli", {}, floats({4}, {0, 1, 1, 0})}.gives(floats({4}, {0, 1, 1, 0}));
+  Case{7, "Multinomial", int_attribute("sample_size", 2),
+       floats({2, 3}, {-INFINITY, -INFINITY, 1, 5, -1e3F, -1e3F})}
+      .gives(HostTensorND::of<int32_t>({2, 2}, {2, 2, 0, 0}));
+}
+
+TEST(OnnxSemantics, PlacesAreCountedOnSizesThatVary) {
+  Case{14, "Trilu", {}, ramp({2, 2}, 1)}.gives(floats({2, 2}, {1, 2, 0, 4}));
+  Case{13, "Hardmax", {}, ramp({2, 2})}.gives(floats({2, 2}, {0, 1, 0, 1}));
+  Case{9, "EyeLike", {}, ramp({2, 3})}.gives(floats({2, 3}, {1, 0, 0, 0, 1, 0}));
+  Case{13, "GatherND", {}, ramp({2, 3}), {list({1, -1})}}.gives(floats({}, {5}));
+  Case{13, "ScatterND", {}, ramp({2, 2}), {list({-1}), floats({2}, {8, 9})}}.gives(
+      floats({2, 2}, {0, 1, 8, 9}));
+  Case{10, "ReverseSequence", {}, ramp({2, 2}), {list({2, 1})}}.gives(floats({2, 2}, {2, 1, 0, 3}));
 }
 
 TEST(OnnxSemantics, EdgeValuesFollowNumPy) {

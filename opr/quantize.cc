@@ -1,0 +1,144 @@
+#include "graft/opr/quantize.h"
+
+#include "graft/dnn/integer_matrix_mul.h"
+#include "graft/graph/registry.h"
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/cast.h"
+#include "graft/opr/concat.h"
+#include "graft/opr/cumulate.h"
+#include "graft/opr/gather.h"
+#include "graft/opr/integer_lists.h"
+#include "graft/opr/io.h"
+#include "graft/opr/reshape.h"
+#include "graft/opr/slice.h"
+
+namespace graft::opr {
+namespace {
+
+using Param = dnn::Quantize::Param;
+
+void check_narrow_float(const Inference& inputs, size_t input) {
+  GRAFT_CHECK(is_floating(inputs.dtype(input)) && inputs.dtype(input) != DType::Float64,
+              "expected floats of at most 32 bits, got ", inputs.type(input));
+}
+
+void check_scales(const Param& param, const Inference& inputs, size_t most_bytes) {
+  check_narrow_float(inputs, 1);
+  GRAFT_CHECK(is_integer(inputs.dtype(2)) && size_of(inputs.dtype(2)) <= most_bytes,
+              "expected a zero point of at most ", 8 * most_bytes, "-bit integers, got ",
+              inputs.type(2));
+  GRAFT_CHECK(param.block_size >= 0, "expected a block size of 0 or more, got ", param.block_size);
+  const Shape& x = inputs.shape(0);
+  const Shape& scale = inputs.shape(1);
+  const Dim count = scale.nr_elements();
+  const bool is_single = !differ(count, 1) && !differ(inputs.shape(2).nr_elements(), 1);
+  GRAFT_CHECK(is_single || !differ(scale, inputs.shape(2)),
+              "expected a zero point of the scale's shape ", scale, ", got ", inputs.shape(2));
+  if (is_single || !x.has_rank()) return;
+  const int axis = normalize_axis(param.axis, x.rank());
+  Shape expected{x[axis]};
+  if (param.block_size > 0) {
+    expected = x;
+    expected[axis] = (x[axis] + (param.block_size - 1)) / param.block_size;
+  }
+  GRAFT_CHECK(!differ(scale, expected), "expected one scale or ", expected, " for ", x, ", got ",
+              scale);
+}
+
+// Scales or zero points as `dtype`, in a shape that broadcasts against `x`.
+SymbolVar spread(const Param& param, SymbolVar x, SymbolVar given, DType dtype) {
+  const SymbolVar values = Cast::make(given, dtype);
+  if (values.type().shape.nr_elements() == 1) return values.reshape(TensorShape{});
+  const SymbolVar sizes = Slice::make(x.symshape(), {{.start = param.axis}});
+  if (param.block_size > 0) {
+    return Gather::make(values, arange(Slice::make(sizes, {{.end = 1}})) / param.block_size,
+                        param.axis);
+  }
+  const SymbolVar ones = Slice::make(sizes, {{.start = 1}}) * 0 + 1;
+  return values.reshape(Concat::make({integers(x.graph(), {-1}), ones}, 0));
+}
+
+}  // namespace
+
+GRAFT_REGISTER_OPERATOR(Quantize);
+
+SymbolVar Quantize::make(SymbolVar x, SymbolVar scale, SymbolVar zero_point, const Param& param,
+                         const OperatorNodeConfig& config) {
+  return insert({x, scale, zero_point}, param, config).output();
+}
+
+std::vector<TensorType> Quantize::infer(const Inference& inputs) const {
+  check_narrow_float(inputs, 0);
+  check_scales(param(), inputs, 2);
+  return {{inputs.dtype(2), inputs.shape(0)}};
+}
+
+Implementation Quantize::bind(const Binder& binder) const {
+  return binder.kernel<dnn::Quantize>(param());
+}
+
+SymbolVarArray Quantize::decompose(const SymbolVarArray& inputs) const {
+  const SymbolVar x = Cast::make(inputs[0], DType::Float32);
+  const SymbolVar steps =
+      Elemwise::make({x / spread(param(), x, inputs[1], x.dtype())}, Elemwise::Mode::Round);
+  return {reshape_like(
+      Cast::make(steps + spread(param(), x, inputs[2], x.dtype()), inputs[2].dtype()), x)};
+}
+
+GRAFT_REGISTER_OPERATOR(Dequantize);
+
+SymbolVar Dequantize::make(SymbolVar x, SymbolVar scale, SymbolVar zero_point, const Param& param,
+                           const OperatorNodeConfig& config) {
+  return insert({x, scale, zero_point}, param, config).output();
+}
+
+std::vector<TensorType> Dequantize::infer(const Inference& inputs) const {
+  GRAFT_CHECK(inputs.dtype(0) == inputs.dtype(2), "expected a zero point of ", inputs.dtype(0),
+              ", got ", inputs.type(2));
+  check_scales(param(), inputs, 4);
+  return {{inputs.dtype(1), inputs.shape(0)}};
+}
+
+Implementation Dequantize::bind(const Binder& binder) const {
+  return binder.kernel<dnn::Dequantize>(param());
+}
+
+SymbolVarArray Dequantize::decompose(const SymbolVarArray& inputs) const {
+  const SymbolVar x = Cast::make(inputs[0], DType::Int64);
+  const SymbolVar steps = Cast::make(x - spread(param(), x, inputs[2], x.dtype()), DType::Float32);
+  return {reshape_like(
+      Cast::make(steps * spread(param(), x, inputs[1], steps.dtype()), inputs[1].dtype()), x)};
+}
+
+GRAFT_REGISTER_OPERATOR(IntegerMatrixMul);
+
+SymbolVar IntegerMatrixMul::make(SymbolVar a, SymbolVar b, SymbolVar a_zero_point,
+                                 SymbolVar b_zero_point, const OperatorNodeConfig& config) {
+  return insert({a, b, a_zero_point, b_zero_point}, {}, config).output();
+}
+
+std::vector<TensorType> IntegerMatrixMul::infer(const Inference& inputs) const {
+  for (size_t i = 0; i < 2; ++i) {
+    const DType dtype = inputs.dtype(i);
+    GRAFT_CHECK(is_integer(dtype) && size_of(dtype) == 1 && inputs.dtype(i + 2) == dtype,
+                "expected an operand and a zero point of one 8-bit type, got ", dtype, " and ",
+                inputs.dtype(i + 2));
+  }
+  const Shape b = inputs.shape(1).with_rank(2, "b");
+  expect_one_element(inputs, 2, "the zero point of a");
+  const Dim zeros = inputs.shape(3).nr_elements();
+  GRAFT_CHECK(!differ(zeros, 1) || !differ(zeros, b[1]), "expected 1 or ", b[1],
+              " zero points for b, got ", zeros);
+  Shape shape = inputs.shape(0);
+  if (!shape.has_rank()) return {{DType::Int32, Shape::unknown()}};
+  Dim& last = shape[normalize_axis(-1, shape.rank())];
+  GRAFT_CHECK(!differ(last, b[0]), "cannot multiply ", shape, " by ", b);
+  last = b[1];
+  return {{DType::Int32, shape}};
+}
+
+Implementation IntegerMatrixMul::bind(const Binder& binder) const {
+  return binder.kernel<dnn::IntegerMatrixMul>({});
+}
+
+}  // namespace graft::opr

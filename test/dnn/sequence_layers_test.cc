@@ -1,0 +1,62 @@
+// The fast kernels of layer normalization, recurrences and integer products.
+#include <gtest/gtest.h>
+
+#include "graft/dnn/integer_matrix_mul.h"
+#include "graft/dnn/layer_norm.h"
+#include "graft/dnn/recurrence.h"
+#include "graft/test/kernel_checker.h"
+
+namespace graft::dnn {
+namespace {
+
+TEST(LayerNormKernel, AgreesWithTheReferenceAroundALargeMean) {
+  for (const bool centred : {true, false}) {
+    auto checker = KernelChecker::of<LayerNorm>({.centred = centred});
+    checker.expect_algorithms({"simd"}).set_generator(0, generators::normal(100, 1));
+    for (const int size : {7, 33, 384, 5003}) {
+      const TensorShape x{9, size};
+      const TensorShape row{size};
+      checker.run({x}, {x}).run({x, row}, {x}).run({x, row, row}, {x});
+    }
+  }
+}
+
+TEST(RecurrenceKernel, AgreesWithTheReferenceOnRaggedSizes) {
+  for (const Cell cell : {Cell::Simple, Cell::Gru, Cell::GruLinearBeforeReset, Cell::Lstm}) {
+    const Recurrence::Param param{cell};
+    auto checker = KernelChecker::of<Recurrence>(param);
+    checker.expect_algorithms({"gemm"})
+        .set_generator(1, generators::normal(0, 0.1))
+        .set_generator(3, generators::uniform(0, 5));
+    for (const auto& [batch, directions, units] : {std::array{1, 1, 1}, {7, 2, 19}, {9, 1, 83}}) {
+      const int64_t width = param.nr_gates() * units;
+      const TensorShape state{param.is_lstm() ? 2 : 1, directions, batch, units};
+      checker.run({TensorShape{5, batch, directions, width}, TensorShape{directions, width, units},
+                   state, TensorLayout({batch}, DType::Int64), TensorShape{directions, 3 * units}},
+                  {TensorShape{5, directions, batch, units}, state});
+    }
+  }
+}
+
+TEST(IntegerMatrixMulKernel, IsExactOnRaggedSizes) {
+  auto checker = KernelChecker::of<IntegerMatrixMul>();
+  checker.expect_algorithms({"gemm"}).set_tolerance({});
+  for (const auto& [a, b] : {std::pair{DType::Uint8, DType::Int8}, {DType::Int8, DType::Uint8}}) {
+    for (const auto& [m, k, n, zeros] :
+         {std::array{1, 3, 1, 1}, {53, 300, 70, 70}, {2, 700, 131, 1}}) {
+      checker.run({{{m, k}, a}, {{k, n}, b}, {{1}, a}, {{zeros}, b}}, {{{m, n}, DType::Int32}});
+    }
+  }
+}
+
+TEST(IntegerMatrixMulKernel, NeitherSaturatesNorRoundsAtTheExtremes) {
+  const auto bytes = [](const TensorShape& shape, int value) {
+    return HostTensorND::full(shape, value, DType::Uint8);
+  };
+  KernelChecker::of<IntegerMatrixMul>().expect_algorithms({"gemm"}).set_tolerance({}).run_known(
+      {bytes({3, 1025}, 255), bytes({1025, 5}, 255), bytes({1}, 0), bytes({1}, 0)},
+      {HostTensorND::full({3, 5}, 1025 * 255 * 255, DType::Int32)});
+}
+
+}  // namespace
+}  // namespace graft::dnn
