@@ -38,3 +38,18 @@ graft_binary(
         "@env//:indicators",
     ],
 )
+
+graft_library(
+    name = "word_piece",
+    srcs = ["word_piece.cc"],
+    hdrs = ["word_piece.h"],
+)
+
+graft_binary(
+    name = "rank_sentences",
+    srcs = ["rank_sentences.cc"],
+    deps = [
+        ":word_piece",
+        "//api:graft",
+    ],
+)

@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "graft_test")
 PROGRAMS = {
     "DEMO": "//examples:train_super_resolution",
     "ENLARGE": "//examples:enlarge_photograph",
+    "RANK": "//examples:rank_sentences",
     "RUN_FILE": "//examples:run_file",
 }
 
@@ -12,6 +13,7 @@ graft_test(
     data = PROGRAMS.values(),
     env = {name: "$(rootpath %s)" % program for name, program in PROGRAMS.items()},
     deps = [
+        "//examples:word_piece",
         "//model",
         "//test:program",
         "//test:shared_models",

@@ -1,3 +1,6 @@
+#include <sstream>
+
+#include "graft/examples/word_piece.h"
 #include "graft/model/model.h"
 #include "graft/serialization/picture.h"
 #include "graft/test/program.h"
@@ -64,6 +67,35 @@ TEST(EnlargePhotograph, KeepsTheColoursOfASmoothPicture) {
     error += std::abs(actual.ptr<float>()[i] - expected.ptr<float>()[i]);
   }
   EXPECT_LT(error / actual.size(), 0.01);
+}
+
+TEST(WordPiece, SplitsAtSpacesAndPunctuationAndThenTakesTheLongestPieces) {
+  std::istringstream vocabulary("[UNK]\n[CLS]\n[SEP]\nun\n##a\n##able\n##ff\n!\r\nit\n");
+  const examples::WordPiece tokenizer(vocabulary);
+  EXPECT_THAT(tokenizer.encode(" UNaffable!it\tunx"),
+              testing::ElementsAre(1, 3, 4, 6, 5, 7, 8, 0, 2));
+  EXPECT_THAT(tokenizer.encode("it it it", 4), testing::ElementsAre(1, 8, 8, 2));
+  EXPECT_THAT(tokenizer.encode(""), testing::ElementsAre(1, 2));
+  std::istringstream empty;
+  EXPECT_THROW(examples::WordPiece{empty}, std::runtime_error);
+}
+
+// The cosines are those of Hugging Face's tokenizer and ONNX Runtime.
+TEST(RankSentences, PutsTheClosestMeaningFirst) {
+  const char* cache = std::getenv("GRAFT_CACHE");
+  const auto folder = std::filesystem::path(cache != nullptr ? cache : "") / "models/minilm-16";
+  if (!exists(folder / "vocab.txt")) {
+    GTEST_SKIP() << "`./dev bench --export-only --models minilm-16` fetches the model";
+  }
+  const Outcome outcome =
+      run_program("RANK", folder,
+                  {"model.onnx", "vocab.txt", "How do I bake bread?", "Stocks fell on Monday.",
+                   "Knead the sourdough, then put it in the oven.", "She's eating a sandwich."});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.out,
+            " 0.586  Knead the sourdough, then put it in the oven.\n"
+            " 0.295  She's eating a sandwich.\n"
+            " 0.088  Stocks fell on Monday.\n");
 }
 
 TEST(RunFile, PrintsEachOutput) {
