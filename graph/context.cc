@@ -73,6 +73,7 @@ const Segment& Context::State::segment_for(size_t depth, Tensors arrived) {
   const Segment* parent = depth > 0 ? chain[depth - 1].segment.get() : nullptr;
   const Boundary* boundary = parent != nullptr && parent->boundary ? &*parent->boundary : nullptr;
   key.clear();
+  append(key, reinterpret_cast<uintptr_t>(&program));
   append(key, parent != nullptr ? parent->id : 0);
   append(key, threads);
   for (size_t i = 0; i < arrived.size(); ++i) {
@@ -84,9 +85,9 @@ const Segment& Context::State::segment_for(size_t depth, Tensors arrived) {
   Link& link = chain[depth];
   if (link.key != key) {
     if (depth == 0) ports.check_inputs();
-    std::shared_ptr<const Segment> segment = program.plans.find(key);
+    std::shared_ptr<const Segment> segment = program.plans->find(key);
     if (segment == nullptr) {
-      segment = program.plans.add(key, plan_segment(*executable, boundary, arrived, threads));
+      segment = program.plans->add(key, plan_segment(*executable, boundary, arrived, threads));
     }
     link.key = key;
     link.segment = std::move(segment);
@@ -266,6 +267,7 @@ void Context::trim() {
   state_->chain_length = 0;
   state_->machine.free_arena();
   for (auto& [position, node] : state_->dynamic_nodes) {
+    for (HostTensorND& output : node.outputs) output = HostTensorND(output.dtype());
     for (Context& subgraph : node.subgraphs) subgraph.trim();
   }
   state_->executable->trim();

@@ -1,5 +1,7 @@
 #include "graft/graph/executable.h"
 
+#include <malloc.h>
+
 #include "graft/graph/decomposition.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/program.h"
@@ -38,19 +40,19 @@ Executable::Executable(Key key, Network network, CompileOptions options)
       }
     }
   }
+  program_->share_plans();
 }
 
 Executable::~Executable() = default;
 
-size_t Executable::plan_cache_bytes() const { return program_->plans.bytes(); }
+size_t Executable::plan_cache_bytes() const { return program_->plans->bytes(); }
 size_t Executable::nr_plans_made() const { return program_->nr_segments; }
 size_t Executable::packed_bytes() const { return program_->packed_bytes(); }
 
 void Executable::trim() const {
-  program_->plans.clear();
-  for (const auto& [position, subgraphs] : program_->subgraphs) {
-    for (const auto& subgraph : subgraphs) subgraph->trim();
-  }
+  program_->plans->clear();
+  // Plans are many small blocks, which the allocator would keep.
+  malloc_trim(0);
 }
 
 }  // namespace graft

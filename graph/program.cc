@@ -6,7 +6,16 @@ Executable::Program::Program(const Network& network, const CompileOptions& optio
     : schedule(network),
       policy{.reference_only = options.graph_opt_level == 0,
              .preferred = options.preferred_algorithms},
-      plans(options.plan_cache_bytes) {}
+      plans(std::make_shared<PlanCache>(options.plan_cache_bytes)) {}
+
+void Executable::Program::share_plans() {
+  for (const auto& [position, executables] : subgraphs) {
+    for (const auto& executable : executables) {
+      executable->program().plans = plans;
+      executable->program().share_plans();
+    }
+  }
+}
 
 std::shared_ptr<PackedWeight> Executable::Program::packed_constant(Weight& weight,
                                                                    const dnn::Packing& packing) {

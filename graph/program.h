@@ -16,12 +16,15 @@ struct Executable::Program {
   /// The slot where each context keeps its copy of a parameter in `packing`'s format.
   Slot packed_parameter_slot(const Weight& weight, const dnn::Packing& packing);
   size_t packed_bytes() const;
+  /// Makes its subgraphs, at any depth, use `plans`.
+  void share_plans();
 
   const Schedule schedule;
   const dnn::AlgorithmPolicy policy;
   /// The compiled subgraphs of the nodes that have some, by position in the schedule.
   std::map<size_t, std::vector<std::shared_ptr<const Executable>>> subgraphs;
-  PlanCache plans;
+  /// Its subgraphs keep their plans here too, so that one budget covers all.
+  std::shared_ptr<PlanCache> plans;
   std::atomic<uint64_t> nr_segments = 0;
 
  private:
