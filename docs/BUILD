@@ -1,5 +1,5 @@
 filegroup(
     name = "pages",
     srcs = glob(["**/*.md"]),
-    visibility = ["//test/docs:__pkg__"],
+    visibility = ["//test:__subpackages__"],
 )

@@ -12,17 +12,6 @@
 namespace graft::opr {
 namespace {
 
-// What holds of a tensor that has one shape or the other. Symbols mean nothing outside their own
-// graph, so only numbers are kept.
-Shape either(const Shape& a, const Shape& b) {
-  if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return Shape::unknown();
-  Shape shape;
-  for (int i = 0; i < a.rank(); ++i) {
-    shape.push_back(a[i].is_known() && a[i] == b[i] ? a[i] : Dim());
-  }
-  return shape;
-}
-
 std::vector<TensorType> types_of(const SymbolVarArray& vars) {
   std::vector<TensorType> types;
   for (const SymbolVar var : vars) types.push_back(var.type());
@@ -126,6 +115,15 @@ void run_loop(const DynamicKernel::Args& args, size_t nr_carried) {
 
 }  // namespace
 
+Shape either_shape(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return Shape::unknown();
+  Shape shape;
+  for (int i = 0; i < a.rank(); ++i) {
+    shape.push_back(a[i].is_known() && a[i] == b[i] ? a[i] : Dim());
+  }
+  return shape;
+}
+
 Subgraph make_subgraph(const std::vector<TensorType>& types, const BodyBuilder& build) {
   Network body{ComputingGraph::make()};
   for (const TensorType& type : types)
@@ -173,7 +171,7 @@ std::vector<TensorType> If::infer(const Inference& inputs) const {
     const TensorType& b = second.outputs[i].var.type();
     GRAFT_CHECK(a.dtype == b.dtype, "expected one type for output ", i, " of both branches, got ",
                 a, " and ", b);
-    types.push_back({a.dtype, either(a.shape, b.shape)});
+    types.push_back({a.dtype, either_shape(a.shape, b.shape)});
   }
   return types;
 }
@@ -245,9 +243,9 @@ std::vector<TensorType> Loop::infer(const Inference& inputs) const {
     if (i <= nr_carried) {
       GRAFT_CHECK(dtype == inputs.dtype(i + 1), "expected carried value ", i - 1, " to stay ",
                   inputs.dtype(i + 1), ", got ", dtype);
-      types.push_back({dtype, either(shape, inputs.shape(i + 1))});
+      types.push_back({dtype, either_shape(shape, inputs.shape(i + 1))});
     } else if (shape.has_rank()) {
-      std::vector<Dim> dims = either(shape, shape).dims();
+      std::vector<Dim> dims = either_shape(shape, shape).dims();
       dims.insert(dims.begin(), Dim());
       types.push_back({dtype, Shape(dims)});
     } else {

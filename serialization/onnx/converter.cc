@@ -51,9 +51,9 @@ int64_t OnnxNode::opset() const { return call_.scope.opset(call_.node.domain); }
 ComputingGraph& OnnxNode::graph() const { return call_.translator.graph(); }
 
 SymbolVar OnnxNode::optional_input(size_t index) {
-  if (index >= call_.inputs.size()) return {};
-  call_.read_inputs[index] = true;
-  return call_.inputs[index];
+  const onnx::Value& value = call_.value(index);
+  return value.is_tensor() || value.is_nothing() ? value.var
+                                                 : value.as_tensor(cat("input ", index));
 }
 
 SymbolVar OnnxNode::input(size_t index) {
@@ -158,18 +158,13 @@ SymbolVar OnnxNode::weight(HostTensorND value) const {
 }
 
 SymbolVarArray OnnxNode::inline_subgraph(std::string_view name, const SymbolVarArray& inputs) {
-  const auto body = value_of<std::shared_ptr<const onnx::Graph>>(read(name), name, "a graph");
-  GRAFT_CHECK(body->inputs.size() == inputs.size(), "expected ", inputs.size(), " inputs in ",
-              quote(name), ", got ", body->inputs.size());
-  onnx::Scope scope(&call_.scope);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    scope.define(body->inputs[i].name, {.var = inputs[i], .is_placeholder = call_.is_guess});
+  onnx::ValueList arguments;
+  for (const SymbolVar input : inputs) {
+    arguments.push_back({.var = input, .is_placeholder = call_.is_guess});
   }
-  call_.translator.define_initializers(*body, scope);
   SymbolVarArray outputs;
-  for (const onnx::Value& output : call_.translator.translate(*body, scope)) {
-    call_.is_guess = call_.is_guess || output.is_placeholder;
-    outputs.push_back(output.var);
+  for (const onnx::Value& output : call_.apply(call_.subgraph(name), arguments)) {
+    outputs.push_back(output.as_tensor(cat("an output of ", quote(name))));
   }
   return outputs;
 }

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <set>
 
-#include "graft/serialization/onnx/model.h"
+#include "graft/serialization/onnx/ops/structural.h"
 
 namespace graft::serialization {
 namespace onnx {
@@ -60,6 +60,7 @@ void register_onnx_converter(std::string_view domain, std::string_view op_type,
 std::vector<std::pair<std::string, std::string>> supported_onnx_operators() {
   std::set<onnx::ConverterTable::Key> keys;
   for (const auto& entry : onnx::built_in_converters().entries()) keys.insert(entry.first);
+  for (const auto& entry : onnx::structural_converters()) keys.emplace("", entry.first);
   const std::lock_guard lock(onnx::registered().mutex);
   for (const auto& entry : onnx::registered().table.entries()) keys.insert(entry.first);
   return {keys.begin(), keys.end()};

@@ -30,6 +30,9 @@ class Importer {
     translator_.define_initializers(graph, scope_);
     add_inputs(graph);
     const std::vector<Value> outputs = translator_.translate(graph, scope_);
+    for (const Value& output : outputs) {
+      if (!output.is_tensor()) translator_.refuse(cat(output.kind(), " as an output"));
+    }
     translator_.report_refusals();
     for (size_t i = 0; i < outputs.size(); ++i) add_output(graph.outputs[i], outputs[i].var);
     for (const auto& [domain, version] : scope_.opsets()) {

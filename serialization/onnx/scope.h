@@ -3,19 +3,9 @@
 
 #include <unordered_map>
 
-#include "graft/graph/node.h"
-#include "graft/serialization/onnx/model.h"
+#include "graft/serialization/onnx/value.h"
 
 namespace graft::serialization::onnx {
-
-struct Value {
-  /// Null for an optional input of a function that its caller left out.
-  SymbolVar var;
-  /// An initializer, which is decoded when it is first used.
-  const StoredTensor* pending = nullptr;
-  /// It depends on something unsupported, and `var` only stands in for it.
-  bool is_placeholder = false;
-};
 
 /// An attribute's value under the name that a node gives it.
 using BoundAttributes = std::vector<std::pair<std::string_view, const Attribute*>>;

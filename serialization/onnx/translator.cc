@@ -6,17 +6,47 @@
 #include "graft/opr/io.h"
 #include "graft/serialization/onnx/converter_table.h"
 #include "graft/serialization/onnx/node_order.h"
+#include "graft/serialization/onnx/ops/structural.h"
 
 namespace graft::serialization::onnx {
 namespace {
 
 // Graphs that are passed to functions as attributes can nest deeper than the file shows.
 constexpr int deepest_graph = 200;
+// Each loop around a loop multiplies how often its body is translated.
+constexpr int most_repetitions = 10'000;
 
-const OnnxConverter* find_converter(const Node& node, bool is_function) {
+using Conversion = std::function<ValueList(Call&, OnnxNode&)>;
+
+// A node that cannot be converted may hold more that is unsupported.
+void survey_subgraphs(Call& call) {
+  for (const Graph* graph : subgraphs_of(call.node)) {
+    call.apply(*graph, ValueList(graph->inputs.size(), call.translator.placeholder()));
+  }
+}
+
+Conversion find_conversion(const Node& node, bool is_function) {
   const ConverterTable::Key key{node.domain, node.op_type};
-  const OnnxConverter* registered = find_registered_converter(key);
-  return registered != nullptr || is_function ? registered : built_in_converters().find(key);
+  const OnnxConverter* converter = find_registered_converter(key);
+  if (converter == nullptr && !is_function) converter = built_in_converters().find(key);
+  if (converter != nullptr) {
+    return [converter](Call& /*call*/, OnnxNode& context) {
+      ValueList outputs;
+      for (const SymbolVar output : (*converter)(context)) {
+        if (!output && context.wants_output(outputs.size())) break;
+        outputs.push_back({output});
+      }
+      return outputs;
+    };
+  }
+  const auto structural = structural_converters().find(node.op_type);
+  if (is_function || !node.domain.empty() || structural == structural_converters().end()) return {};
+  return [convert = structural->second](Call& call, OnnxNode& context) {
+    if (!call.is_guess) return convert(call, context);
+    survey_subgraphs(call);
+    for (const auto& attribute : call.attributes) context.ignore(attribute.first);
+    return ValueList();
+  };
 }
 
 bool has_placeholder(const std::vector<Value>& values) {
@@ -33,8 +63,9 @@ void check_all_was_read(Call& call) {
     if (!call.read_attributes.contains(name) && !is_only_a_hint(name)) OnnxNode(call).refuse(name);
   }
   for (size_t i = 0; i < call.inputs.size(); ++i) {
-    GRAFT_CHECK(!call.inputs[i] || call.read_inputs[i], "expected no input ", i, " at opset ",
-                call.scope.opset(call.node.domain), ", got ", quote(call.node.inputs[i]));
+    GRAFT_CHECK(call.inputs[i].is_nothing() || call.read_inputs[i], "expected no input ", i,
+                " at opset ", call.scope.opset(call.node.domain), ", got ",
+                quote(call.node.inputs[i]));
   }
 }
 
@@ -53,6 +84,40 @@ std::string operator_name(const Node& node) {
   return printable(node.domain.empty() ? node.op_type : cat(node.domain, '.', node.op_type));
 }
 
+const Value& Call::value(size_t index) {
+  static const Value nothing;
+  if (index >= inputs.size()) return nothing;
+  read_inputs[index] = true;
+  return inputs[index];
+}
+
+ValueList Call::values_from(size_t first) {
+  ValueList values;
+  for (size_t i = first; i < inputs.size(); ++i) values.push_back(value(i));
+  return values;
+}
+
+const Graph& Call::subgraph(std::string_view name) {
+  const Attribute* attribute = find_bound(attributes, name);
+  using Held = std::shared_ptr<const Graph>;
+  GRAFT_CHECK(attribute != nullptr && std::holds_alternative<Held>(attribute->value),
+              "expected a graph as the attribute ", quote(name), ", got ",
+              attribute == nullptr ? "none" : "something else");
+  read_attributes.emplace(name);
+  return *std::get<Held>(attribute->value);
+}
+
+ValueList Call::apply(const Graph& graph, const ValueList& arguments) {
+  GRAFT_CHECK(graph.inputs.size() == arguments.size(), "expected a graph with ", arguments.size(),
+              " inputs, got ", graph.inputs.size());
+  Scope inner(&scope);
+  for (size_t i = 0; i < arguments.size(); ++i) inner.define(graph.inputs[i].name, arguments[i]);
+  translator.define_initializers(graph, inner);
+  ValueList outputs = translator.translate(graph, inner);
+  is_guess = is_guess || has_placeholder(outputs);
+  return outputs;
+}
+
 Translator::Translator(const Model& model, const InputFile& file, const ImportOptions& options,
                        ComputingGraph& graph)
     : file_(file),
@@ -60,6 +125,24 @@ Translator::Translator(const Model& model, const InputFile& file, const ImportOp
       graph_(graph),
       decoder_(file, TensorDecoder::Memory::Shared),
       functions_(model) {}
+
+void Translator::within(Body& body, const std::function<void()>& build) {
+  const auto leave = [outer = body_](Body** current) { *current = outer; };
+  const std::unique_ptr<Body*, decltype(leave)> guard(&body_, leave);
+  body_ = &body;
+  build();
+}
+
+Value Translator::local(const Value& value) const {
+  return body_ == nullptr ? value : value.transformed([&](SymbolVar var) { return local(var); });
+}
+
+void Translator::count_repetition() {
+  if (++nr_repetitions_ > most_repetitions) {
+    fail<FileError>("the shapes in its nested loops did not settle in ", most_repetitions,
+                    " attempts");
+  }
+}
 
 void Translator::warn(std::string_view kind, const std::string& message) {
   if (warned_.emplace(kind).second && options_.warn)
@@ -78,7 +161,7 @@ void Translator::define_initializers(const Graph& graph, Scope& scope) {
     const StoredTensor& stored = graph.initializers[i];
     if (stored.name.empty()) fail<FileError>("initializer ", i, " has no name");
     if (!scope.defines(stored.name)) {
-      scope.define(stored.name, {.pending = &stored});
+      scope.define(stored.name, {.pending = &stored, .home = &this->graph()});
     } else if (Value* earlier = scope.find(stored.name); earlier->pending != nullptr) {
       warn("initializer",
            cat("the initializer ", quote(stored.name), " is stored twice; the last one counts"));
@@ -93,9 +176,10 @@ Value Translator::look_up(const std::string& name, Scope& scope) {
     fail<FileError>("nothing defines the tensor ", quote(name),
                     suggestion(name, scope.visible_names()));
   }
-  if (value->pending == nullptr) return *value;
+  if (value->pending == nullptr) return local(*value);
   try {
-    *value = {opr::ImmutableTensor::adopt(graph_, decode(*value->pending), scope.qualified(name))};
+    *value = {
+        opr::ImmutableTensor::adopt(*value->home, decode(*value->pending), scope.qualified(name))};
   } catch (const UnsupportedError& error) {
     refuse(error.what());
     *value = placeholder();
@@ -103,7 +187,7 @@ Value Translator::look_up(const std::string& name, Scope& scope) {
     error.add_context(cat("initializer ", quote(name)));
     throw;
   }
-  return *value;
+  return local(*value);
 }
 
 std::vector<Value> Translator::translate(const Graph& graph, Scope& scope) {
@@ -137,8 +221,9 @@ void Translator::translate(const Node& node, Scope& scope) {
   }
   std::vector<Value> outputs(node.outputs.size());
   const Function* function = functions_.find(node);
-  if (const OnnxConverter* converter = find_converter(node, function != nullptr)) {
-    outputs = convert(node, scope, inputs, *converter);
+  if (const Conversion conversion = find_conversion(node, function != nullptr)) {
+    Call call{*this, scope, node, scope.attributes_of(node), inputs};
+    outputs = convert(call, [&](OnnxNode& context) { return conversion(call, context); });
   } else if (function != nullptr) {
     outputs = expand(node, scope, inputs, *function);
   } else {
@@ -147,25 +232,22 @@ void Translator::translate(const Node& node, Scope& scope) {
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
-    GRAFT_CHECK(i < outputs.size() && outputs[i].var, "expected no output ", i, ", got ",
-                quote(node.outputs[i]));
-    if (!outputs[i].is_placeholder) outputs[i].var->add_name(scope.qualified(node.outputs[i]));
+    GRAFT_CHECK(i < outputs.size(), "expected no output ", i, ", got ", quote(node.outputs[i]));
+    if (outputs[i].is_tensor() && !outputs[i].is_placeholder)
+      outputs[i].var->add_name(scope.qualified(node.outputs[i]));
     scope.define(node.outputs[i], outputs[i]);
   }
 }
 
-std::vector<Value> Translator::convert(const Node& node, Scope& scope,
-                                       const std::vector<Value>& inputs,
-                                       const OnnxConverter& converter) {
-  Call call{*this, scope, node, scope.attributes_of(node)};
-  for (const Value& input : inputs) call.inputs.push_back(input.var);
-  call.read_inputs.resize(inputs.size());
-  call.is_guess = has_placeholder(inputs);
-  std::vector<Value> outputs;
+std::vector<Value> Translator::convert(Call& call,
+                                       const std::function<ValueList(OnnxNode&)>& converter) {
+  const Node& node = call.node;
+  call.read_inputs.resize(call.inputs.size());
+  call.is_guess = has_placeholder(call.inputs);
   try {
-    const ComputingGraph::Origin origin(graph_, scope.qualified(node.label()));
+    const ComputingGraph::Origin origin(graph(), call.scope.qualified(node.label()));
     OnnxNode context(call);
-    for (const SymbolVar output : converter(context)) outputs.push_back({output});
+    ValueList outputs = converter(context);
     check_all_was_read(call);
     if (!call.is_guess && !call.is_refused) return outputs;
   } catch (const UnsupportedError& error) {
@@ -206,7 +288,7 @@ std::vector<Value> Translator::expand(const Node& node, Scope& scope,
 
 // For a node that is not converted, so that one error still names all that is missing inside it.
 void Translator::refuse_unknown_operators(const Node& node) {
-  if (functions_.find(node) == nullptr && find_converter(node, false) == nullptr) {
+  if (functions_.find(node) == nullptr && !find_conversion(node, false)) {
     refuse(operator_name(node));
   }
   for (const Graph* subgraph : subgraphs_of(node)) {

@@ -5,6 +5,7 @@
 
 #include "graft/serialization/import_options.h"
 #include "graft/serialization/importing/refusals.h"
+#include "graft/serialization/onnx/body.h"
 #include "graft/serialization/onnx/converter.h"
 #include "graft/serialization/onnx/function_table.h"
 #include "graft/serialization/onnx/scope.h"
@@ -20,12 +21,20 @@ struct Call {
   Scope& scope;
   const Node& node;
   BoundAttributes attributes;
-  SymbolVarArray inputs;
+  ValueList inputs;
   std::set<std::string, std::less<>> read_attributes;
   std::vector<bool> read_inputs;
   /// An input is a placeholder, so an error says nothing about this node.
   bool is_guess = false;
   bool is_refused = false;
+
+  /// An input of any kind, which is nothing if it is left out.
+  const Value& value(size_t index);
+  ValueList values_from(size_t first);
+  /// Throws unless the node has a graph as this attribute.
+  const Graph& subgraph(std::string_view name);
+  /// Adds the nodes of one of its graphs, which see the values around it, and gives the outputs.
+  ValueList apply(const Graph& graph, const ValueList& arguments);
 };
 
 class Translator {
@@ -33,7 +42,17 @@ class Translator {
   Translator(const Model& model, const InputFile& file, const ImportOptions& options,
              ComputingGraph& graph);
 
-  ComputingGraph& graph() const { return graph_; }
+  /// Where nodes are added: the model's graph, or that of `body()` if that is not null.
+  ComputingGraph& graph() const { return body_ != nullptr ? body_->graph() : graph_; }
+  Body* body() const { return body_; }
+  /// Calls `build` with `body` as `body()`.
+  void within(Body& body, const std::function<void()>& build);
+  /// Something from any graph around `graph()`, as part of that one.
+  SymbolVar local(SymbolVar var) const { return body_ != nullptr ? body_->local(var) : var; }
+  Value local(const Value& value) const;
+  /// Notes that a loop's body is translated once more. Throws if that has got out of hand.
+  void count_repetition();
+
   HostTensorND decode(const StoredTensor& stored) { return decoder_.decode(stored); }
 
   /// Puts a graph's initializers into its scope.
@@ -54,8 +73,7 @@ class Translator {
  private:
   Value look_up(const std::string& name, Scope& scope);
   void translate(const Node& node, Scope& scope);
-  std::vector<Value> convert(const Node& node, Scope& scope, const std::vector<Value>& inputs,
-                             const OnnxConverter& converter);
+  std::vector<Value> convert(Call& call, const std::function<ValueList(OnnxNode&)>& converter);
   std::vector<Value> expand(const Node& node, Scope& scope, const std::vector<Value>& inputs,
                             const Function& function);
   void refuse_unknown_operators(const Node& node);
@@ -68,7 +86,9 @@ class Translator {
   Refusals refusals_;
   std::set<std::string, std::less<>> warned_;
   SymbolVar placeholder_;
+  Body* body_ = nullptr;
   int depth_ = 0;
+  int nr_repetitions_ = 0;
 };
 
 /// For messages: "Conv", or "com.example.Scale".

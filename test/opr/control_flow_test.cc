@@ -4,6 +4,7 @@
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/grad.h"
+#include "graft/opr/guard.h"
 #include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
 #include "test/opr/cases.h"
@@ -67,6 +68,30 @@ TEST(Loop, CarriesAValueFromEachIterationToTheNext) {
       .run({TensorShape{2, 3}, {3}})
       .run({TensorShape{0, 2}, {2}})
       .run({TensorShape{}, {}});
+}
+
+TEST(Guard, PassesItsTensorOn) {
+  const auto build = [](Vars in) {
+    const SymbolVar count = opr::nr_elements(in[0], DType::Int64);
+    return opr::Guard::make(in[0], count, count.make_scalar(0), count.make_scalar(6),
+                            {"the count"});
+  };
+  check<1>(build, [](Numbers in) { return in[0]; })
+      .run({TensorShape{2, 3}})
+      .run({TensorShape{0, 2}})
+      .run({TensorShape{}});
+}
+
+TEST_F(ControlFlow, AGuardEndsARunWhoseValueIsOutOfRange) {
+  const SymbolVar x = input({2}, {1, 2});
+  const SymbolVar sum = opr::Cast::make(opr::reduce_sum(x), DType::Int64);
+  const auto within = [&](int low, int high) {
+    return opr::Guard::make(x, sum, sum.make_scalar(low), sum.make_scalar(high), {"the sum"});
+  };
+  EXPECT_TRUE(gives(within(3, 3), {2}, {1, 2}));
+  EXPECT_ERROR(value_of(within(4, 9)), "expected the sum to be from 4 to 9, got 3");
+  EXPECT_ERROR(value_of(within(2, 2)), "expected the sum to be 2, got 3");
+  EXPECT_ERROR(opr::Guard::make(x, x, sum, sum, {}), "input 1 to be one integer");
 }
 
 TEST_F(ControlFlow, ALoopEndsByItsCountOrItsCondition) {

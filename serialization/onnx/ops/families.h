@@ -8,7 +8,6 @@ namespace graft::serialization::onnx {
 void add_activations(ConverterTable& table);
 void add_attention(ConverterTable& table);
 void add_constants(ConverterTable& table);
-void add_control_flow(ConverterTable& table);
 void add_convolutions(ConverterTable& table);
 void add_elementwise(ConverterTable& table);
 void add_indexing(ConverterTable& table);

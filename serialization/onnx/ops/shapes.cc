@@ -17,7 +17,6 @@ SymbolVar required_list(OnnxNode& node, std::string_view attribute) {
 }  // namespace
 
 void add_shapes(ConverterTable& table) {
-  table.add("Identity", [](OnnxNode& node) { return node.input(0); });
   table.add("Flatten",
             [](OnnxNode& node) { return as_matrix(node.input(0), node.integer("axis", 1)); });
   table.add("Reshape", [](OnnxNode& node) {

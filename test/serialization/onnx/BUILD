@@ -12,6 +12,7 @@ graft_test(
         "//gopt",
         "//graph",
         "//opr",
+        "//serialization:graft_file",
         "//serialization:npy",
         "//serialization/onnx",
         "//test:scratch_folder",

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "graft/graph/context.h"
+#include "graft/serialization/graft_file.h"
 
 namespace graft::onnx_test {
 namespace {
@@ -139,12 +140,21 @@ Tensors run(const Network& network, const Tensors& inputs, int level) {
   return outputs;
 }
 
+Network reloaded(const Network& network) {
+  std::vector<uint8_t> bytes;
+  serialization::save_network(network, *serialization::OutputFile::make_vector_proxy(&bytes));
+  return serialization::load_network(
+      *serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()));
+}
+
 void expect_result(const Network& network, const Tensors& inputs, const HostTensorND& expected,
                    const Tolerance& tolerance) {
   for (const int level : {0, 2}) {
     EXPECT_EQ(compare(expected, run(network, inputs, level)[0], tolerance).mismatch, std::nullopt)
         << "at level " << level;
   }
+  EXPECT_EQ(compare(expected, run(reloaded(network), inputs)[0], tolerance).mismatch, std::nullopt)
+      << "from .graft";
 }
 
 HostTensorND ramp(const TensorShape& shape, float first) {

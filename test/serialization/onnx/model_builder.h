@@ -73,7 +73,10 @@ Network import_model(const Fields& model, serialization::ImportOptions options =
 
 Tensors run(const Network& network, const Tensors& inputs, int level = 2);
 
-/// Checks the first output at level 0 and optimized.
+/// After a trip through a `.graft` file.
+Network reloaded(const Network& network);
+
+/// Checks the first output at level 0, optimized, and `reloaded`.
 void expect_result(const Network& network, const Tensors& inputs, const HostTensorND& expected,
                    const Tolerance& tolerance = {.mixed = 1e-6});
 
