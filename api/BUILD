@@ -1,6 +1,7 @@
 # What programs outside the project include: "graft/graft.h" and "graft/testing.h".
 
 load("//tools/build:defs.bzl", "graft_library")
+load("//tools/build:plugin.bzl", "exported_libraries", "headers_of")
 load(":public_headers.bzl", "PUBLIC_HEADERS")
 
 package(default_visibility = ["//visibility:public"])
@@ -10,6 +11,7 @@ graft_library(
     hdrs = ["graft.h"],
     include_prefix = "graft",
     deps = [
+        "//extension",
         "//graph",
         "//model",
         "//opr",
@@ -19,6 +21,18 @@ graft_library(
         "//serialization/onnx",
         "//viz",
     ],
+)
+
+# For plug-ins, which take graft's code from the program that loads them.
+headers_of(
+    name = "headers",
+    library = ":graft",
+)
+
+# In place of ":graft", for a program that calls `load_plugin`.
+exported_libraries(
+    name = "plugin_host",
+    deps = [":graft"],
 )
 
 graft_library(

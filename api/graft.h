@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/extension/custom_operator.h"
 #include "graft/graph/comparison.h"
 #include "graft/graph/function.h"
 #include "graft/graph/pass.h"
@@ -55,6 +56,7 @@
 #include "graft/opr/transpose.h"
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/npy.h"
+#include "graft/serialization/onnx/converter.h"
 #include "graft/serialization/onnx/import.h"
 #include "graft/serialization/picture.h"
 #include "graft/serialization/serializer.h"

@@ -26,7 +26,10 @@ _NAMES = {
         file graft_file import_options npy picture serializer
     """,
     "serialization/onnx": """
-        import
+        converter import
+    """,
+    "extension": """
+        custom_operator kernel_call plugin
     """,
     "model": """
         check drawing formats inputs interface model named_tensors observer profile summary

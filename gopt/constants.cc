@@ -110,7 +110,7 @@ class Folder {
         if (layout.total_nr_elems() > limit) return {};
       }
       return evaluate(node.op(), given, {}, threads_);
-    } catch (const Error&) {
+    } catch (...) {
       // The run reports it, if it ever comes to this node.
       return {};
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/error_context.h"
 #include "graft/graph/memory.h"
 
 namespace graft {
@@ -117,17 +118,6 @@ std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* co
   return run_kernel(std::get<dnn::Kernel>(std::move(implementation)), data, problem.outputs);
 }
 
-void rethrow_naming(const OperatorNode& node) {
-  try {
-    throw;
-  } catch (Error& error) {
-    error.add_context(node.to_string());
-    throw;
-  } catch (const std::bad_alloc&) {
-    fail(node, ": out of memory");
-  } catch (const std::exception& error) {
-    fail(node, ": ", printable(error.what()));
-  }
-}
+void rethrow_naming(const OperatorNode& node) { rethrow_at(node.to_string()); }
 
 }  // namespace graft

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/error_context.h"
 #include "graft/graph/hash.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/weight.h"
@@ -129,9 +130,8 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
     }
     examples = infer_examples(node.op(), inputs, node.id_);
     facts = infer_facts(node.op(), inputs, &VarNode::facts, node.id_);
-  } catch (Error& error) {
-    error.add_context(node.to_string());
-    throw;
+  } catch (...) {
+    rethrow_at(node.to_string());
   }
 
   next_sequence_ = std::max(next_sequence_, node.sequence_ + 1);

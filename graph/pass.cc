@@ -4,6 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include "graft/graph/error_context.h"
+#include "graft/graph/registration.h"
 #include "graft/graph/registry.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/suggestion.h"
@@ -57,13 +59,24 @@ void run_pass(const Pass& pass, Network& network, const CompileOptions& options,
 }  // namespace
 
 void register_pass(Pass pass) {
-  GRAFT_CHECK(!pass.name.empty() && pass.run, "expected a pass with a name and a function");
-  GRAFT_CHECK(pass.level >= 1, "expected the pass ", quote(pass.name),
-              " to have a level of at least 1, got ", pass.level);
-  const std::scoped_lock lock(passes().mutex);
-  const std::string name = pass.name;
-  GRAFT_CHECK(passes().by_name.try_emplace(name, std::move(pass)).second, "a pass named ",
-              quote(name), " is registered already");
+  register_together([&] {
+    GRAFT_CHECK(!pass.name.empty() && pass.run, "expected a pass with a name and a function, got ",
+                quote(pass.name));
+    GRAFT_CHECK(pass.level >= 1, "expected the pass ", quote(pass.name),
+                " to have a level of at least 1, got ", pass.level);
+    const std::string name = pass.name;
+    submit({.conflict = cat("a pass named ", quote(name), " is registered already"),
+            .is_taken =
+                [name] {
+                  const std::scoped_lock lock(passes().mutex);
+                  return passes().by_name.contains(name);
+                },
+            .add =
+                [pass = std::move(pass)] {
+                  const std::scoped_lock lock(passes().mutex);
+                  passes().by_name.emplace(pass.name, pass);
+                }});
+  });
 }
 
 std::vector<const Pass*> registered_passes() {
@@ -83,13 +96,8 @@ void run_passes(Network& network, const CompileOptions& options) {
     if (std::ranges::count(options.disabled_passes, pass->name) > 0) continue;
     try {
       run_pass(*pass, network, options, is_nested);
-    } catch (Error& error) {
-      error.add_context(cat("pass ", quote(pass->name)));
-      throw;
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      fail("pass ", quote(pass->name), ": ", printable(error.what()));
+    } catch (...) {
+      rethrow_at(cat("pass ", quote(pass->name)));
     }
     if (options.after_pass) options.after_pass(pass->name, network);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graft/graph/error_context.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_matcher.h"
 #include "graft/graph/rewriter.h"
@@ -83,8 +84,8 @@ class Sweep {
   const Rule* run() {
     try {
       rewriter_.run([&](const OperatorNode& node) { return visit(node); });
-    } catch (Error& error) {
-      if (at_work_ != nullptr) error.add_context(cat("rewrite ", quote(at_work_->name)));
+    } catch (...) {
+      if (at_work_ != nullptr) rethrow_at(cat("rewrite ", quote(at_work_->name)));
       throw;
     }
     return last_applied_;

@@ -1,5 +1,7 @@
 #include "graft/graph/registry.h"
 
+#include "graft/graph/registration.h"
+
 #include <map>
 #include <mutex>
 
@@ -19,10 +21,16 @@ Registry& registry() {
 }  // namespace
 
 void register_operator(RegisteredOperator entry) {
-  const std::scoped_lock lock(registry().mutex);
   const std::string_view name = entry.signature.name;
-  GRAFT_CHECK(registry().entries.try_emplace(name, std::move(entry)).second, "an operator named ",
-              quote(name), " is registered already");
+  register_together([&] {
+    submit({.conflict = cat("an operator named ", quote(name), " is registered already"),
+            .is_taken = [name] { return find_operator(name) != nullptr; },
+            .add =
+                [name, entry = std::move(entry)] {
+                  const std::scoped_lock lock(registry().mutex);
+                  registry().entries.emplace(name, entry);
+                }});
+  });
 }
 
 const RegisteredOperator* find_operator(std::string_view name) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graft/graph/error_context.h"
 #include "graft/graph/graph.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
@@ -103,9 +104,8 @@ class Backpropagation {
         }
       }
       if (!without_rule.empty()) pass_through_decomposition(node, seeds, without_rule);
-    } catch (Error& error) {
-      error.add_context(cat("the gradient of ", node));
-      throw;
+    } catch (...) {
+      rethrow_at(cat("the gradient of ", node));
     }
   }
 

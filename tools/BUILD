@@ -1,4 +1,5 @@
 load("//tools/build:defs.bzl", "graft_binary", "graft_library")
+load("//tools/build:plugin.bzl", "exported_libraries")
 
 # Parsing and printing gain nothing from -O2, which makes their libraries slow to compile.
 graft_library(
@@ -10,6 +11,7 @@ graft_library(
     hdrs = glob(["command/*.h"]),
     copts = ["-Og"],
     deps = [
+        "//extension",
         "//model",
         "//viz",
         "@env//:cli11",
@@ -17,11 +19,19 @@ graft_library(
     ],
 )
 
+exported_libraries(
+    name = "command_and_api",
+    deps = [
+        ":command",
+        "//api:graft",
+    ],
+)
+
 graft_binary(
     name = "graft",
     srcs = ["command/main.cc"],
     visibility = ["//test:__subpackages__"],
-    deps = [":command"],
+    deps = [":command_and_api"],
 )
 
 graft_binary(

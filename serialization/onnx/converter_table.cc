@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "graft/graph/registration.h"
 #include "graft/serialization/onnx/ops/structural.h"
 
 namespace graft::serialization {
@@ -20,14 +21,17 @@ Registered& registered() {
   return instance;
 }
 
+std::string conflict_of(const ConverterTable::Key& key) {
+  return cat("the ONNX operator ", quote(key.second), " of the domain ", quote(key.first),
+             " has a converter already");
+}
+
 }  // namespace
 
 void ConverterTable::add(std::string_view domain, std::string_view op_type,
                          OnnxConverter converter) {
-  GRAFT_CHECK(converter != nullptr, "expected a converter for ", quote(op_type), ", got none");
   const Key key{canonical_domain(domain), op_type};
-  GRAFT_CHECK(entries_.try_emplace(key, std::move(converter)).second, "the ONNX operator ",
-              quote(op_type), " of the domain ", quote(domain), " has a converter already");
+  GRAFT_CHECK(entries_.try_emplace(key, std::move(converter)).second, conflict_of(key));
 }
 
 void ConverterTable::add(std::string_view op_type, OnnxConverter converter) {
@@ -53,8 +57,17 @@ const OnnxConverter* find_registered_converter(const ConverterTable::Key& key) {
 
 void register_onnx_converter(std::string_view domain, std::string_view op_type,
                              OnnxConverter converter) {
-  const std::lock_guard lock(onnx::registered().mutex);
-  onnx::registered().table.add(domain, op_type, std::move(converter));
+  const onnx::ConverterTable::Key key{onnx::canonical_domain(domain), op_type};
+  register_together([&] {
+    GRAFT_CHECK(converter != nullptr, "expected a converter for ", quote(op_type), ", got none");
+    submit({.conflict = onnx::conflict_of(key),
+            .is_taken = [key] { return onnx::find_registered_converter(key) != nullptr; },
+            .add =
+                [key, converter = std::move(converter)] {
+                  const std::lock_guard lock(onnx::registered().mutex);
+                  onnx::registered().table.add(key.first, key.second, converter);
+                }});
+  });
 }
 
 std::vector<std::pair<std::string, std::string>> supported_onnx_operators() {

@@ -18,6 +18,7 @@ _LAYERS = [
     "opr",
     "gopt",
     "serialization",
+    "extension",
     "model",
     "train",
     "api",

@@ -43,7 +43,12 @@ void CommandLine::arguments(const std::string& name, std::vector<std::string>& v
 }
 
 void CommandLine::flag(const std::string& name, bool& value, const std::string& help) {
-  parser_->app.add_flag_callback(name, [&value] { value = true; }, help);
+  flag(name, [&value] { value = true; }, help);
+}
+
+void CommandLine::flag(const std::string& name, const std::function<void()>& take,
+                       const std::string& help) {
+  parser_->app.add_flag_callback(name, take, help);
 }
 
 void CommandLine::option(const std::string& name, const std::string& placeholder,

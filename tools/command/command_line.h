@@ -31,6 +31,7 @@ class CommandLine {
   void arguments(const std::string& name, std::vector<std::string>& values,
                  const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
+  void flag(const std::string& name, const std::function<void()>& take, const std::string& help);
   /// It may be repeated, and `take` is called each time.
   void option(const std::string& name, const std::string& placeholder, const std::string& help,
               const Take& take);
@@ -59,6 +60,7 @@ std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_check();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_convert();
+std::unique_ptr<Subcommand> make_list();
 std::unique_ptr<Subcommand> make_viz();
 
 }  // namespace graft::command

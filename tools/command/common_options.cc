@@ -61,6 +61,7 @@ void CommonOptions::declare_compilation(CommandLine& line) {
   line.option("--algorithm", "NAME", "Prefer an algorithm: onednn, or Convolution/onednn",
               compile_.preferred_algorithms);
   line.option("--disable-pass", "NAME", "Leave out a pass", compile_.disabled_passes);
+  pass_log_.declare(line, compile_);
 }
 
 OpenedNetwork CommonOptions::open(const std::string& path) const {
@@ -90,6 +91,7 @@ OpenedNetwork CommonOptions::open(const std::string& path) const {
   }
   GRAFT_CHECK(next == unnamed_files_.end(), "expected a file for each of the model's ",
               fillable.size(), " inputs, got ", quote(*next), " too");
+  pass_log_.begin(opened.network, compile_);
   return opened;
 }
 

@@ -4,6 +4,7 @@
 #include "graft/model/inputs.h"
 #include "graft/model/model.h"
 #include "graft/tools/command/command_line.h"
+#include "graft/tools/command/pass_log.h"
 
 namespace graft::command {
 
@@ -30,6 +31,7 @@ class CommonOptions {
                          void (*observer)(const StepReport&) = nullptr) const;
 
   bool has_files() const { return !named_files_.empty() || !unnamed_files_.empty(); }
+  bool watches_passes() const { return compile_.after_pass || compile_.on_declined; }
   bool json() const { return json_; }
   const CompileOptions& compile() const { return compile_; }
 
@@ -44,6 +46,7 @@ class CommonOptions {
   serialization::ImportOptions reading_;
   serialization::PictureOptions picture_;
   CompileOptions compile_;
+  PassLog pass_log_;
   bool json_ = false;
 };
 

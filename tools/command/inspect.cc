@@ -99,7 +99,7 @@ class Inspect final : public Subcommand {
 
   int run() override {
     const OpenedNetwork opened = common_.open(path_);
-    if (prints_text_ && !shows_optimized_ && !common_.json()) {
+    if (prints_text_ && !shows_optimized_ && !common_.json() && !common_.watches_passes()) {
       std::cout << text_form(opened.network);
       return 0;
     }

@@ -4,6 +4,7 @@
 #include <array>
 #include <iostream>
 
+#include "graft/extension/plugin.h"
 #include "graft/graph/suggestion.h"
 #include "graft/tools/command/command_line.h"
 
@@ -23,6 +24,7 @@ constexpr std::array subcommands = {
     Entry{"inspect", "Show inputs, outputs, operators, weights, FLOPs and memory", make_inspect},
     Entry{"convert", "Write a model as .graft", make_convert},
     Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
+    Entry{"list", "List the passes, the operators or the ONNX operators", make_list},
 };
 
 void print_usage(std::ostream& stream) {
@@ -58,7 +60,12 @@ int dispatch(std::vector<std::string> words) {
   const std::unique_ptr<Subcommand> subcommand = entry.make();
   CommandLine line(cat("graft ", entry.name), std::string(entry.description));
   subcommand->declare(line);
-  return line.parse(std::span(words).subspan(1)) ? subcommand->run() : 0;
+  std::vector<std::string> plugins;
+  line.option("--plugin", "LIBRARY",
+              "Load operators, ONNX converters and passes from a shared library", plugins);
+  if (!line.parse(std::span(words).subspan(1))) return 0;
+  for (const std::string& path : plugins) load_plugin(path);
+  return subcommand->run();
 }
 
 int report_failure(std::string_view message, int status) {
