@@ -41,7 +41,7 @@ void expect_whole_library(const InputFile& file) {
 // It reads the file, since a library's initializers have run by the time that it can be asked.
 void expect_marker(const InputFile& file) {
   constexpr size_t longest = 100;
-  const std::string_view own = plugin_marker;
+  const std::string_view own = detail::plugin_marker.data();
   const size_t prefix = own.find(':') + 2;
   const size_t at = file.text().find(own.substr(0, prefix));
   if (at == std::string_view::npos) {

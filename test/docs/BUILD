@@ -9,6 +9,9 @@ EXAMPLES = glob(["*_examples.cc"])
 QUOTED = [
     "//dnn:add.cc",
     "//dnn:add.h",
+    "//examples/softmax_story:operator.cc",
+    "//examples/softmax_story:pass.cc",
+    "//examples/softmax_story:rules.cc",
     "//opr:add.cc",
     "//opr:add.h",
     "//test/api:add_test.cc",

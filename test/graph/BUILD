@@ -26,7 +26,10 @@ graft_test(
 graft_test(
     name = "allocation_test",
     srcs = ["allocation_test.cc"],
-    deps = [":probe_operators"],
+    deps = [
+        ":probe_operators",
+        "//extension",
+    ],
 )
 
 graft_test(

@@ -1,6 +1,7 @@
 // A program of its own, because it replaces the global allocator.
 #include <cstdlib>
 
+#include "graft/extension/custom_operator.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/add_update.h"
 #include "graft/opr/concat.h"
@@ -72,6 +73,36 @@ TEST(WarmRun, OfATrainingStepAllocatesNothing) {
       opr::AddUpdate::make(w, grad(opr::reduce_mean(y * y), w), {.beta = -0.1F});
   const auto function = graph.compile({{update, nullptr}});
   expect_no_allocation_when_warm([&] { function->execute(); });
+}
+
+TEST(WarmRun, OfCustomKernelsAllocatesNothing) {
+  const auto fill = [](const KernelCall& call) {
+    const auto y = call.output<float>();
+    call.parallel_for(y.size(), 100000, [&](int64_t begin, int64_t end, int /*piece*/) {
+      std::fill(&y[begin], &y[end],
+                call.attribute<std::vector<double>>("a_list_with_a_long_name")[0] +
+                    call.input<float>(0)[0]);
+    });
+  };
+  const auto definition = [](const char* name) {
+    return std::move(OperatorDefinition(name)
+                         .argument("x")
+                         .attribute("a_list_with_a_long_name", std::vector{1.0})
+                         .type_relation(relations::same_as_input()));
+  };
+  const CustomOperator fixed =
+      definition("fixed").kernel(fill).workspace([](const KernelSetup&) { return 64; }).define();
+  const CustomOperator dynamic = definition("dynamic")
+                                     .dynamic_kernel([&](const KernelCall& call) {
+                                       call.resize_output(0, call.input_layout(0));
+                                       fill(call);
+                                     })
+                                     .define();
+  ComputingGraph graph;
+  Context context = context_of({dynamic({fixed({vector_input(graph, "x")})})});
+  context.set_threads(2);
+  context.set_input("x", floats({1, 2, 3}));
+  expect_no_allocation_when_warm([&] { context.run(); });
 }
 
 TEST(WarmRun, OfAStreamWithADynamicShapeAllocatesNothing) {

@@ -1,0 +1,69 @@
+// Imports a model, rewrites it, fuses three nodes into a custom operator, and shows that the
+// numbers stay the same.
+//
+//   story examples/softmax_story/model.onnx OUTPUT_FOLDER
+#include <iostream>
+
+#include "graft/examples/softmax_story/rules.h"
+
+using namespace graft;
+
+namespace {
+
+Network rewritten(const Network& network, const Rule& rule) {
+  Network result = network.clone();
+  const auto log = [](std::string_view, const OperatorNode& node, std::string_view reason) {
+    std::cerr << cat("declined at ", node, ": ", reason, '\n');
+  };
+  GRAFT_CHECK(rewrite(result, rule, {.on_declined = log}), quote(rule.name), " changed nothing");
+  return result;
+}
+
+HostTensorND scores_of(const Network& network, const HostTensorND& image) {
+  Model model(network, {.disabled_passes = {"fuse_softmax"}});
+  return model.run({{network.inputs[0].name(), image}})[0];
+}
+
+void tell(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  const Network imported = read_network(path);
+  std::cout << "1. Imported\n" << text_form(imported);
+
+  const Network moved = rewritten(imported, examples::softmax_over_channels());
+  std::cout << "\n2. With the softmax over channels\n" << text_form(moved);
+
+  const Network fused = rewritten(moved, examples::fuse_into_custom_operator());
+  std::cout << "\n3. Fused into the custom operator\n" << text_form(fused);
+
+  std::cout << "\n4. The scores of the three\n";
+  const HostTensorND image = seeded_input(imported.inputs[0]);
+  const HostTensorND expected = scores_of(imported, image);
+  for (const Network* network : {&imported, &moved, &fused}) {
+    const HostTensorND scores = scores_of(*network, image);
+    std::cout << cat(scores.to_vector<float>(), '\n');
+    const Comparison comparison = compare(expected, scores, {.relative = 1e-5});
+    GRAFT_CHECK(!comparison.mismatch, "the scores changed: ", *comparison.mismatch);
+  }
+
+  std::filesystem::create_directories(folder);
+  draw(imported, folder / "before.svg");
+  draw(fused, folder / "after.svg");
+  write_network(fused, folder / "fused.graft");
+  serialization::save_npy(image, folder / "image.npy");
+  std::cout << "\nWrote before.svg, after.svg, fused.graft and image.npy. In that folder, try\n"
+               "  graft run fused.graft --input image.npy --plugin PATH/libsoftmax_plugin.so\n";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::cerr << "usage: story MODEL OUTPUT_FOLDER\n";
+    return 2;
+  }
+  try {
+    tell(argv[1], argv[2]);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
