@@ -33,7 +33,13 @@ class Importer {
     for (const Value& output : outputs) {
       if (!output.is_tensor()) translator_.refuse(cat(output.kind(), " as an output"));
     }
-    translator_.report_refusals();
+    try {
+      translator_.report_refusals();
+    } catch (const UnsupportedError& error) {
+      fail<UnsupportedError>(
+          error.what(),
+          ". A converter can supply an operator: link it, or load its library with --plugin");
+    }
     for (size_t i = 0; i < outputs.size(); ++i) add_output(graph.outputs[i], outputs[i].var);
     for (const auto& [domain, version] : scope_.opsets()) {
       network_.metadata[domain.empty() ? "onnx.opset" : "onnx.opset." + domain] = cat(version);

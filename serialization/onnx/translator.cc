@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/error_context.h"
 #include "graft/graph/suggestion.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/onnx/converter_table.h"
@@ -257,6 +258,8 @@ std::vector<Value> Translator::convert(Call& call,
     }
   } catch (const Error&) {
     if (refusals_.empty()) throw;
+  } catch (...) {
+    rethrow_at("its converter");
   }
   return {node.outputs.size(), placeholder()};
 }
