@@ -10,6 +10,7 @@ graft_library(
     visibility = ["//test:__subpackages__"],
     deps = [
         "//graph",
+        "//serialization:graft_file",
         "//serialization/onnx",
         "//test:scratch_folder",
     ],
