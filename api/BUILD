@@ -19,6 +19,7 @@ graft_library(
         "//serialization:npy",
         "//serialization:picture",
         "//serialization/onnx",
+        "//serialization/paddle",
         "//viz",
     ],
 )

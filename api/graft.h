@@ -58,6 +58,7 @@
 #include "graft/serialization/npy.h"
 #include "graft/serialization/onnx/converter.h"
 #include "graft/serialization/onnx/import.h"
+#include "graft/serialization/paddle/import.h"
 #include "graft/serialization/picture.h"
 #include "graft/serialization/serializer.h"
 #include "graft/viz/hdf5.h"

@@ -31,6 +31,9 @@ _NAMES = {
     "extension": """
         custom_operator kernel_call plugin
     """,
+    "serialization/paddle": """
+        import
+    """,
     "model": """
         check drawing formats inputs interface model named_tensors observer profile summary
     """,

@@ -27,11 +27,16 @@ enum class ResizeCoordinates : uint8_t {
   TfHalfPixelForNn,
   /// Like AlignCorners, between the ends of `region`.
   TfCropAndResize,
+  /// i * (1 / scale), with both steps rounded to float32, as Paddle finds the nearest element.
+  AsymmetricFloat32,
+  /// Like HalfPixel, but -0.5 for an output of one element, as in Paddle's bicubic interpolation.
+  HalfPixelOrEdge,
 };
 
-constexpr std::array<std::string_view, 7> enum_names(ResizeCoordinates /*unused*/) {
-  return {"HalfPixel",  "HalfPixelSymmetric", "PytorchHalfPixel", "AlignCorners",
-          "Asymmetric", "TfHalfPixelForNn",   "TfCropAndResize"};
+constexpr std::array<std::string_view, 9> enum_names(ResizeCoordinates /*unused*/) {
+  return {"HalfPixel",       "HalfPixelSymmetric", "PytorchHalfPixel",
+          "AlignCorners",    "Asymmetric",         "TfHalfPixelForNn",
+          "TfCropAndResize", "AsymmetricFloat32",  "HalfPixelOrEdge"};
 }
 
 /// How Nearest turns a position into an index.

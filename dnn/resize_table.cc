@@ -34,10 +34,14 @@ struct AxisMapping {
         return half_pixel + size / 2 * (1 - static_cast<double>(output_size) / length);
       case ResizeCoordinates::PytorchHalfPixel:
         return output_size > 1 ? half_pixel : 0;
+      case ResizeCoordinates::HalfPixelOrEdge:
+        return output_size > 1 ? half_pixel : -0.5;
       case ResizeCoordinates::AlignCorners:
         return output_size > 1 ? i * (size - 1) / (length - 1) : 0;
       case ResizeCoordinates::Asymmetric:
         return i * from / to;
+      case ResizeCoordinates::AsymmetricFloat32:
+        return static_cast<float>(from / to) * static_cast<float>(index);
       case ResizeCoordinates::TfHalfPixelForNn:
         return (i + 0.5) * from / to;
       case ResizeCoordinates::TfCropAndResize: {

@@ -17,6 +17,7 @@ graft_library(
         "//serialization:npy",
         "//serialization:picture",
         "//serialization/onnx",
+        "//serialization/paddle",
         "//viz",
     ],
 )

@@ -8,6 +8,8 @@
 #include "graft/model/interface.h"
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/onnx/import.h"
+#include "graft/serialization/paddle/files.h"
+#include "graft/serialization/paddle/import.h"
 
 namespace graft {
 namespace {
@@ -35,11 +37,16 @@ constexpr std::array formats = {
              serialization::save_network(network, path);
            }},
     Format{"ONNX", ".onnx", serialization::looks_like_onnx, serialization::import_onnx, nullptr},
+    Format{"Paddle", ".pdmodel", serialization::looks_like_paddle, serialization::import_paddle,
+           nullptr},
 };
 
 std::string format_names() {
   std::string names;
-  for (const Format& format : formats) names += cat(names.empty() ? "" : " or ", format.name);
+  for (const Format& format : formats) {
+    if (!names.empty()) names += &format == &formats.back() ? " or " : ", ";
+    names += format.name;
+  }
   return names;
 }
 
@@ -76,6 +83,7 @@ fs::path model_in(const fs::path& folder) {
   }
   if (named.empty()) std::ranges::copy_if(others, std::back_inserter(named), holds_model);
   if (named.empty()) {
+    serialization::paddle::reject_companion_file(folder);
     fail<FileError>("expected a ", format_names(), " model in the folder ", quote(folder.string()),
                     ", found none");
   }
@@ -91,7 +99,9 @@ fs::path model_in(const fs::path& folder) {
 
 Network read_network(const fs::path& path, const ImportOptions& options) {
   std::error_code ignored;
-  const fs::path file = fs::is_directory(path, ignored) ? model_in(path) : path;
+  const fs::path file = fs::is_directory(path, ignored)
+                            ? model_in(path)
+                            : serialization::paddle::locate_program(path);
   return read_network(*InputFile::make_fs(file), options);
 }
 
@@ -100,6 +110,7 @@ Network read_network(const InputFile& file, const ImportOptions& options) {
   if (file.text().starts_with("version https://git-lfs")) {
     file.reject("is a Git LFS pointer, not the model: fetch that with 'git lfs pull'");
   }
+  if (!file.path().empty()) serialization::paddle::reject_companion_file(file.path());
   file.reject("is not a model: expected ", format_names(), ", got a file that starts with ",
               quote(file.text().substr(0, 12)));
 }

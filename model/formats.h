@@ -9,7 +9,8 @@
 
 namespace graft {
 
-/// Reads a model of any format. `path` is its file, or a folder that holds just one model.
+/// Reads a model of any format. `path` is its file, a folder that holds just one model, or the
+/// prefix of a Paddle model's files.
 Network read_network(const std::filesystem::path& path,
                      const serialization::ImportOptions& options = {});
 Network read_network(const serialization::InputFile& file,

@@ -88,6 +88,15 @@ SymbolVar with_trailing_axes(SymbolVar x, int64_t count) {
   return count <= 0 ? x : opr::Unsqueeze::make(x, axis_range(-count, 0));
 }
 
+SymbolVar without_axes(SymbolVar x, const std::vector<int64_t>& axes) {
+  if (axes.empty()) return x;
+  if (const OperatorNode& source = x.owner(); source.same_type<opr::Unsqueeze>()) {
+    const std::optional<HostTensorND> added = known_value(source.input(1));
+    if (added && added->to_vector<int64_t>() == axes) return source.input(0);
+  }
+  return opr::Squeeze::make(x, axes);
+}
+
 SymbolVar repeat_axis(SymbolVar x, int axis, int rank, SymbolVar count) {
   const SymbolVar spread = opr::Unsqueeze::make(x, std::vector<int64_t>{axis});
   std::vector<SizePart> factors(rank + 1, 1);

@@ -32,6 +32,9 @@ std::vector<int64_t> axis_range(int64_t first, int64_t last);
 /// `x` followed by `count` axes of size 1.
 SymbolVar with_trailing_axes(SymbolVar x, int64_t count);
 
+/// `x` without `axes`, which have size 1. Where it has just been given them, this undoes that.
+SymbolVar without_axes(SymbolVar x, const std::vector<int64_t>& axes);
+
 /// `x`, which has `rank`, repeated along `axis`. `count` is a list of one number.
 SymbolVar repeat_axis(SymbolVar x, int axis, int rank, SymbolVar count);
 

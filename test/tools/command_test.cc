@@ -178,7 +178,7 @@ TEST_F(Command, BadFilesAndInputsEndWith1) {
   expect_refusal({"run", "absent.onnx"}, 1, "'absent.onnx'");
   expect_refusal({"bench", "cut.graft", "--trace", "trace.json"}, 1, "'cut.graft'");
   expect_refusal({"inspect", "page.onnx"}, 1,
-                 "expected .graft or ONNX, got a file that starts with");
+                 "expected .graft, ONNX or Paddle, got a file that starts with");
   expect_refusal({"convert", "pointer.onnx", "out.graft"}, 1, "Git LFS pointer");
   expect_refusal({"convert", "m.graft", "out.txt"}, 1, "ends in .graft");
   expect_refusal({"convert", "m.graft", "absent/out.graft"}, 1, "absent/out.graft");

@@ -8,7 +8,8 @@
 
 namespace graft::command {
 
-inline constexpr const char* model_help = "A .graft or ONNX file, or the folder that holds one";
+inline constexpr const char* model_help =
+    "A .graft, ONNX or Paddle file, or the folder that holds one";
 
 /// A network, cut as the options ask, and the file of each input that has one.
 struct OpenedNetwork {

@@ -1,0 +1,1 @@
+"""Compares graft with real Paddle: `./dev agree --paddle` and `./dev bench --paddle`."""
