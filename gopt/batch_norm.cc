@@ -23,9 +23,13 @@ struct Affine {
   std::vector<double> scale;
   std::vector<double> shift;
 
-  bool is_finite() const {
-    const auto fits = [](double value) { return std::abs(value) < 1e30; };
-    return std::ranges::all_of(scale, fits) && std::ranges::all_of(shift, fits);
+  // Otherwise, weights that are scaled in advance might overflow or vanish.
+  bool is_moderate() const {
+    const auto scales = [](double x) {
+      return x == 0 || (std::abs(x) > 1e-12 && std::abs(x) < 1e12);
+    };
+    const auto shifts = [](double x) { return std::abs(x) < 1e30; };
+    return std::ranges::all_of(scale, scales) && std::ranges::all_of(shift, shifts);
   }
 };
 
@@ -79,7 +83,7 @@ SymbolVar fold_into(Product product, Affine affine, Rewrite& found, int threads)
     const std::vector<double> bias = values_of(product.bias);
     for (size_t i = 0; i < bias.size(); ++i) affine.shift[i] += bias[i] * affine.scale[i];
   }
-  if (!affine.is_finite()) return found.decline("the scale or the shift is too large");
+  if (!affine.is_moderate()) return found.decline("the scale or the shift is extreme");
   if (std::ranges::any_of(affine.scale, [](double value) { return value != 1; })) {
     const SymbolVar scale = along_axis(affine.scale, output_axis(product), product.weights);
     product.weights = folded(product.weights * scale, threads);
@@ -146,7 +150,7 @@ Rule arithmetic_rule(int threads) {
 
 SymbolVar as_scale_and_shift(Rewrite& found) {
   const std::optional<Affine> affine = affine_of_batch_norm(found.root().owner());
-  if (!affine || !affine->is_finite()) return {};
+  if (!affine || !affine->is_moderate()) return {};
   const SymbolVar x = found.new_inputs()[0];
   const int axis = normalized_axis(found.root());
   // Broadcasting would accept one channel where the normalization reports an error.

@@ -136,9 +136,15 @@ Rule transpose_rule() {
   return {"merge_transposes", is_op<opr::Transpose>()(inner | x), replace};
 }
 
+// False for a reshape that may refuse its input, which is a check that must stay.
+bool always_fits(SymbolVar reshaped) {
+  return reshaped.type().shape.nr_elements() ==
+         reshaped.owner().input(0).type().shape.nr_elements();
+}
+
 Rule reshape_rule() {
   const Pattern x = wildcard();
-  const Pattern inner = reshape_of(x);
+  const Pattern inner = reshape_of(x).where(always_fits);
   const auto replace = [=](Rewrite& found) {
     const Shape& shape = found.root().type().shape;
     if (found[x].type().shape == shape) return found[x];

@@ -23,7 +23,10 @@ void fuse_softmax(Network& network, const CompileOptions& options) {
       return found.decline("the shape ", rows, " is not sure to have one row for each image of ",
                            image);
     }
-    return opr::SoftmaxTransposeReshape2d::make(found[x]);
+    const SymbolVar fused = opr::SoftmaxTransposeReshape2d::make(found[x]);
+    if (rows == Shape{image[0], length}) return fused;
+    // The reshape costs nothing, and still refuses an input of another size.
+    return insert_node(found.root().owner().shared_op(), {fused, found.new_inputs()[1]}).output();
   };
   const Rule rule{"fuse_softmax", is_op<opr::Reshape>()(moved, wildcard()), replace, true};
   rewrite(network, rule, RewriteOptions::in_pass(options));

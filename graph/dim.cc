@@ -139,7 +139,8 @@ Dim operator*(const Dim& a, const Dim& b) {
 }
 
 Dim operator/(const Dim& a, const Dim& b) {
-  if (!b.is_known()) return a.is_never_negative() ? Dim::opaque('/', a, b) : Dim();
+  if (!b.is_known())
+    return a.is_never_negative() && b.is_never_negative() ? Dim::opaque('/', a, b) : Dim();
   int64_t div = 0;
   if (a.kind_ == Dim::Kind::Unknown || b.add_ <= 0 ||
       __builtin_mul_overflow(a.div_, b.add_, &div)) {

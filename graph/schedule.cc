@@ -37,7 +37,7 @@ void Schedule::find_needs(const Network& network) {
   std::vector<bool> feeds_value(vars.size());
   for (size_t position = nodes.size(); position-- > 0;) {
     Node& entry = nodes[position];
-    entry.runs = entry.traits.dynamic_shapes || entry.traits.updates_parameter;
+    entry.runs = entry.traits.dynamic_shapes;
     for (const SymbolVar output : entry.node->outputs()) {
       entry.runs = entry.runs || vars[output->id()].is_needed;
       entry.feeds_value = entry.feeds_value || feeds_value[output->id()];

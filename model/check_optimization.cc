@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "graft/graph/operator.h"
@@ -40,11 +41,13 @@ Network fully_named(const Network& network) {
   return copy;
 }
 
-// The same network with more outputs in front: all that it computes, in order, under each name.
-Network exposed(const Network& network) {
+// The same network with more outputs in front: all that it computes, in order, under each name, and
+// with `sources` its inputs and weights too.
+Network exposed(const Network& network, bool sources) {
   Network result = network;
   result.outputs.clear();
   for (const OperatorNode* node : network.nodes()) {
+    if (!sources && node->op().source() != nullptr) continue;
     for (const SymbolVar var : node->outputs()) {
       for (const std::string& name : var->names()) result.outputs.push_back({name, var});
     }
@@ -52,6 +55,11 @@ Network exposed(const Network& network) {
   std::ranges::copy_if(network.outputs, std::back_inserter(result.outputs),
                        [](const NamedVar& output) { return !output.discarded; });
   return result;
+}
+
+bool is_all_nan(const HostTensorND& tensor) {
+  return !tensor.empty() &&
+         std::ranges::all_of(tensor.to_vector<double>(), [](double x) { return std::isnan(x); });
 }
 
 class Checker {
@@ -66,6 +74,10 @@ class Checker {
     model.set_inputs(inputs);
     for (const TensorInfo& input : model.inputs()) inputs_.push_back(inputs[input.name]);
     expected_ = run(model);
+    for (const auto& [name, tensor] : expected_) {
+      GRAFT_CHECK(!is_all_nan(tensor), "the output ", quote(name),
+                  " is all NaN at level 0, so these inputs can check nothing");
+    }
   }
 
   CheckReport check() const {
@@ -75,6 +87,15 @@ class Checker {
   }
 
  private:
+  // Fused 16-bit operators round once where level 0 rounds after each.
+  Tolerance tolerance_for(const HostTensorND& tensor) const {
+    Tolerance tolerance = tolerance_;
+    if (tolerance.of_largest > 0 && is_half(tensor.dtype())) {
+      tolerance.of_largest += tensor.dtype() == DType::Float16 ? 0x1p-9 : 0x1p-6;
+    }
+    return tolerance;
+  }
+
   // Inputs go by place, since those that had no name have got one.
   NamedTensors run(Model& model) const {
     const ParameterBackup backup(model.network());
@@ -92,7 +113,7 @@ class Checker {
     CheckReport report;
     for (const auto& [name, tensor] : expected_) {
       report.outputs.push_back(
-          {"", name, compare(tensor, actual[report.outputs.size()], tolerance_)});
+          {"", name, compare(tensor, actual[report.outputs.size()], tolerance_for(tensor))});
     }
     return report;
   }
@@ -101,18 +122,22 @@ class Checker {
   Divergence first_difference(const Network& trusted, const Network& suspect,
                               const CompileOptions& options) const {
     std::unordered_map<std::string, HostTensorND> expected;
-    for (const auto& [name, tensor] : run(exposed(trusted), reference_)) expected[name] = tensor;
+    // A weight keeps its name when a pass rightly scales or reorders it.
+    for (const auto& [name, tensor] : run(exposed(trusted, false), reference_))
+      expected[name] = tensor;
 
-    Model model(exposed(suspect), options);
+    Model model(exposed(suspect, true), options);
     std::unordered_map<std::string, std::string> algorithms;
-    model.context().set_observer(
-        [&](const StepReport& step) { algorithms[step.node.to_string()] = step.algorithm; });
+    model.context().set_observer([&](const StepReport& step) {
+      algorithms.try_emplace(step.node.to_string(), step.algorithm);
+    });
     const NamedTensors actual = run(model);
     for (size_t i = 0; i < actual.size(); ++i) {
       const NamedVar& output = model.network().outputs[i];
       const auto namesake = expected.find(output.name);
       if (namesake == expected.end()) continue;
-      if (const auto mismatch = compare(namesake->second, actual[i], tolerance_).mismatch) {
+      if (const auto mismatch =
+              compare(namesake->second, actual[i], tolerance_for(actual[i])).mismatch) {
         const std::string node = output.var.owner().to_string();
         return {.node = node, .algorithm = algorithms[node], .mismatch = *mismatch};
       }

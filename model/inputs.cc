@@ -57,7 +57,14 @@ HostTensorND load_input(const std::filesystem::path& path, const TensorInfo& inp
                         const PictureOptions& picture,
                         const std::function<void(const std::string&)>& warn) {
   const auto file = InputFile::make_fs(path);
-  if (!is_picture(*file)) return load_array(*file);
+  if (!is_picture(*file)) {
+    const PictureOptions plain;
+    if (warn && (picture.bgr || picture.white != plain.white || picture.mean != plain.mean ||
+                 picture.std != plain.std)) {
+      warn(cat(file->name(), " is an array, so the options for pictures do not apply to it"));
+    }
+    return load_array(*file);
+  }
 
   const Shape wanted = batch_shape(input);
   const bool channels_last = !counts_channels(wanted[1]) && counts_channels(wanted[3]);

@@ -13,7 +13,7 @@ HostTensorND load_tensor(const std::filesystem::path& path,
                          const serialization::PictureOptions& picture = {});
 
 /// The same, but a picture gets the channels, layout, size and element type that `input` takes;
-/// integers go up to 255. `warn` hears of a change of size.
+/// integers go up to 255. `warn` hears of a change of size, and of options given for an array.
 HostTensorND load_input(
     const std::filesystem::path& path, const TensorInfo& input,
     const serialization::PictureOptions& picture = {},

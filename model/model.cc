@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/evaluate.h"
 #include "graft/model/formats.h"
 
 namespace graft {
@@ -16,6 +17,25 @@ Model open_at(const Place& place, const ModelOptions& options) {
 // A network need not own its graph, and a model may outlive the owner.
 Network owning(const Network& network) {
   return network.graph.use_count() > 0 ? network : network.clone();
+}
+
+// Throws if the shape rules of the graph as written refuse the context's inputs. Their message has
+// the nodes and the order of axes that the user knows, which the optimized graph's may not.
+void check_shapes(const Network& network, const Context& context) {
+  std::vector<Facts> facts;
+  std::vector<const Facts*> given;
+  std::string described;
+  facts.reserve(network.inputs.size());
+  for (const SymbolVar input : network.inputs) {
+    given.push_back(&facts.emplace_back(facts_of(context.input(facts.size()))));
+    described +=
+        cat(described.empty() ? "with " : ", ", quote(input.name()), ' ', facts.back().type);
+  }
+  try {
+    Subgraph(network).infer(Inference(given));
+  } catch (const Error& error) {
+    fail(error.what(), " (", described, ')');
+  }
 }
 
 }  // namespace
@@ -55,7 +75,12 @@ void Model::set_inputs(const NamedTensors& inputs) {
 
 NamedTensors Model::run(const NamedTensors& inputs) {
   set_inputs(inputs);
-  context_.run();
+  try {
+    context_.run();
+  } catch (const Error&) {
+    if (!network_.inputs.empty()) check_shapes(network_, context_);
+    throw;
+  }
   NamedTensors outputs;
   for (size_t i = 0; i < network_.outputs.size(); ++i) {
     const NamedVar& output = network_.outputs[i];

@@ -96,12 +96,17 @@ class Backpropagation {
                                         node.name().empty() ? "" : cat(node.name(), "/grad"));
     try {
       SymbolVarArray without_rule;
+      std::vector<std::pair<SymbolVar, SymbolVar>> parts;
       for (const size_t i : wanted_inputs(node)) {
         if (const std::optional<SymbolVar> part = node.op().grad({node, i, seeds})) {
-          accumulate(node.input(i), *part);
+          parts.emplace_back(node.input(i), *part);
         } else if (std::ranges::find(without_rule, node.input(i)) == without_rule.end()) {
           without_rule.push_back(node.input(i));
         }
+      }
+      // The decomposition covers every input that a variable fills.
+      for (const auto& [input, part] : parts) {
+        if (std::ranges::find(without_rule, input) == without_rule.end()) accumulate(input, part);
       }
       if (!without_rule.empty()) pass_through_decomposition(node, seeds, without_rule);
     } catch (...) {

@@ -26,6 +26,17 @@ Dim size_left(const Shape& input, const std::vector<Dim>& others) {
   return Shape(dividend).nr_elements() / divisor.nr_elements();
 }
 
+// The size that an entry of the shape stands for. A symbol may turn out to be -1, or a 0 that
+// copies.
+Dim size_meant(const Dim& entry, const Shape& input, int axis, bool zero_copies) {
+  if (!entry.is_symbol()) return entry;
+  if (!entry.is_never_negative()) return {};
+  if (!zero_copies || (entry - 1).is_never_negative()) return entry;
+  if (!input.has_rank()) return {};
+  return axis >= input.rank() || entry == input[axis] ? entry
+                                                      : Dim::opaque('z', entry, input[axis]);
+}
+
 }  // namespace
 
 GRAFT_REGISTER_OPERATOR(GetVarShape);
@@ -75,6 +86,7 @@ std::vector<TensorType> Reshape::infer(const Inference& inputs) const {
       GRAFT_CHECK(!open_axis, "expected at most one -1 in the shape, got ", asked);
       open_axis = i;
     } else {
+      shape[i] = size_meant(shape[i], input, i, param().zero_copies);
       others.push_back(shape[i]);
     }
   }

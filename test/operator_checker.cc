@@ -234,6 +234,10 @@ class OperatorChecker::State {
           .mixed = options.outputs_max_err + extra_rounding(outputs[i].dtype())};
       expect_close(expected[i], outputs[i], tolerance,
                    cat("output ", i, " differs from the reference"));
+      const std::vector<double> values = outputs[i].to_vector<double>();
+      const auto odd = std::ranges::find_if(values, [](double x) { return !std::isfinite(x); });
+      GRAFT_CHECK(odd == values.end() || options.allow_non_finite, "element ", odd - values.begin(),
+                  " of output ", i, " is ", *odd, "; set allow_non_finite if that is meant");
     }
   }
 

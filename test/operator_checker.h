@@ -23,6 +23,8 @@ struct CheckerRunOptions {
   size_t sum_length = 0;
   /// Also checks the gradients' own gradients, for the inputs and for the outputs' gradients.
   bool second_derivatives = false;
+  /// Lets outputs be NaN or infinite where the reference is. Otherwise that fails the test.
+  bool allow_non_finite = false;
 };
 
 /// The names of the operators in the graphs of this process's finished `AutoOprChecker` cases.

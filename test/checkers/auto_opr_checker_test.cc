@@ -154,6 +154,19 @@ TEST(AutoOprChecker, CatchesNotANumberAndElementsThatAreNeverWritten) {
   EXPECT_THAT(check_scale(Fault::UnwrittenElement), ContainsRegex("got -?nan"));
 }
 
+TEST(AutoOprChecker, TakesNonFiniteOutputsOnlyWhenToldTo) {
+  const auto check = [](const Checker::RunOptions& options) {
+    return failures_of([&] {
+      const ScaleParam overflowing{.factor = INFINITY};
+      Checker checker{applying([&](SymbolVar x) { return Scale::make(x, overflowing); }),
+                      each_element([](double x) { return x * INFINITY; })};
+      run_three(checker.disable_grad_check(), options);
+    });
+  };
+  EXPECT_THAT(check({}), ContainsRegex("inf; set allow_non_finite"));
+  EXPECT_EQ(check({.allow_non_finite = true}), "");
+}
+
 TEST(AutoOprChecker, CatchesAWrongShape) {
   EXPECT_THAT(failures_of([] {
                 Checker{applying([](SymbolVar x) { return x.flatten(); }),

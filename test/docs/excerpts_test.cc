@@ -67,5 +67,24 @@ TEST(Docs, EveryCppBlockIsAnExcerptOfCodeThatTheTestsRun) {
   EXPECT_GT(nr_blocks, 0);
 }
 
+TEST(Docs, EveryLinkToAPageLeadsToOne) {
+  const std::vector<std::string> pages = listed_files("PAGES");
+  size_t nr_links = 0;
+  for (const std::filesystem::path page : pages) {
+    const std::string text = read_file(page);
+    for (size_t at = text.find("]("); at != std::string::npos; at = text.find("](", at + 1)) {
+      const std::string link = text.substr(at + 2, text.find_first_of("#)", at) - at - 2);
+      if (!link.ends_with(".md")) continue;
+      ++nr_links;
+      const auto target = (page.parent_path() / link).lexically_normal();
+      EXPECT_TRUE(std::ranges::any_of(
+          pages,
+          [&](const std::filesystem::path& other) { return other.lexically_normal() == target; }))
+          << page << " links to " << link;
+    }
+  }
+  EXPECT_GT(nr_links, 0);
+}
+
 }  // namespace
 }  // namespace graft

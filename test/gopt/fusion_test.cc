@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <numbers>
 
 #include "graft/opr/concat.h"
@@ -41,6 +43,12 @@ TEST_F(Fusion, ArithmeticOnChannelsFoldsAndALoneBatchNormIsOneMulAdd) {
   const SymbolVar y = (conv(x, 4, 3) + weight({3, 1, 1})) * weight({1, 3, 1, 1}) / 4 - 1;
   EXPECT_EQ(optimize({y}), "ConvBias");
   EXPECT_EQ(optimize({batch_norm(opr::relu(conv(x, 4, 3)), 3)}), "ConvBias MulAdd");
+}
+
+TEST_F(Fusion, AnExtremeScaleStaysOutOfTheWeights) {
+  const SymbolVar y = opr::Convolution::make(x * 1e-20, weight({2, 4, 1, 1}, 1e20, 2e20));
+  optimize({y * 1e20});
+  EXPECT_TRUE(std::isfinite(results[0].ptr<float>()[0]));
 }
 
 TEST_F(Fusion, OnlyAValueForEachChannelIsABias) {

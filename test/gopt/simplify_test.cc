@@ -64,6 +64,26 @@ TEST_F(Simplify, KeepsWhatOnlyLooksLikeAnIdentity) {
   EXPECT_EQ(optimize({opr::Slice::make(x, {{0, -1, INT64_MIN, -1}})}), "Slice");
 }
 
+TEST_F(Simplify, AReshapeThatMayRefuseItsInputStays) {
+  EXPECT_EQ(optimize({input({6}, Shape{Dim()}).reshape({2, 3}).reshape({-1, 1})}),
+            "Reshape Reshape");
+}
+
+TEST_F(Simplify, ASymbolicSizeMayTurnOutToBeZeroOrMinusOne) {
+  const SymbolVar x = input({7}, Shape{Dim()});
+  const SymbolVar zero = input({0}, Shape{Dim()}).symshape();
+  const SymbolVar copied = opr::Reshape::make(x, zero, {.zero_copies = true});
+  optimize({copied.symshape() - zero, x.reshape(zero - 1).symshape() - zero});
+  EXPECT_EQ(results[0].to_vector<int>(), std::vector{7});
+  EXPECT_EQ(results[1].to_vector<int>(), std::vector{7});
+}
+
+TEST_F(Simplify, ASymbolicQuotientMayBeNegative) {
+  const SymbolVar quotient = 6 / (input({3}, Shape{Dim()}).symshape() - 5);
+  optimize({(2 * quotient + 1) / 2 - quotient});
+  EXPECT_EQ(results[0].to_vector<int>(), std::vector{1});
+}
+
 TEST_F(Simplify, LossyCastsDoNotMerge) {
   const SymbolVar x = input_of(HostTensorND::of<float>({2}, {-0.2F, 0.1F}));
   EXPECT_EQ(optimize({Cast::make(Cast::make(x, DType::Int32), DType::Bool)}), "Cast Cast");

@@ -12,6 +12,7 @@
 #include "graft/model/profile.h"
 #include "graft/model/summary.h"
 #include "graft/opr/add_update.h"
+#include "graft/opr/convolution.h"
 #include "graft/test/model/small_network.h"
 #include "graft/test/scratch_folder.h"
 #include "graft/test/shared_models.h"
@@ -181,6 +182,17 @@ void sabotage(Network& network, const CompileOptions& /*options*/) {
 }
 GRAFT_REGISTER_PASS(sabotage, {"sabotage", "Is wrong.", 1, Pass::simplification, sabotage});
 
+// The same fault in a pass that also folds a scale into weights.
+void fold_and_sabotage(Network& network, const CompileOptions& options) {
+  if (!network.metadata.contains("late sabotage")) return;
+  for (const Pass* pass : registered_passes()) {
+    if (pass->name == "fold_batch_norm") pass->run(network, options);
+  }
+  network.metadata["sabotage"] = "";
+  sabotage(network, options);
+}
+GRAFT_REGISTER_PASS(late, {"late_sabotage", "Is wrong.", 2, Pass::fusion, fold_and_sabotage});
+
 TEST(CheckOptimization, NamesThePassAndTheNodeOfAWrongRewrite) {
   Network network = small_network();
   EXPECT_TRUE(check_optimization(network, small_inputs()).passed());
@@ -230,6 +242,40 @@ TEST(CheckOptimization, NamesTheAlgorithmOfAWrongKernel) {
   ASSERT_TRUE(report.divergence);
   EXPECT_THAT(report.divergence->to_string(),
               HasSubstr("the algorithm 'hasty' changes the result of Faulty 'suspect'"));
+}
+
+TEST(CheckOptimization, DoesNotBlameAWeightThatAPassScaled) {
+  ComputingGraph graph;
+  const SymbolVar x = opr::Host2DeviceCopy::make(graph, {DType::Float32, {1, 1, 1, 1}}, "x");
+  const SymbolVar w = opr::ImmutableTensor::make(graph, HostTensorND::full({1, 1, 1, 1}, 3), "w");
+  Network network = Network::of({opr::relu(opr::Convolution::make(x, w) * 2 + x).rename("hidden")});
+  network.metadata["late sabotage"] = "";
+  const CheckReport report =
+      check_optimization(network, {{"x", HostTensorND::full({1, 1, 1, 1}, -1)}});
+  ASSERT_TRUE(report.divergence);
+  EXPECT_THAT(report.divergence->node, HasSubstr("'hidden'"));
+}
+
+TEST(CheckOptimization, RefusesInputsThatGiveOnlyNaN) {
+  ComputingGraph graph;
+  const Network network =
+      Network::of({opr::sqrt(opr::Host2DeviceCopy::make(graph, TensorType{}, "x"))});
+  const NamedTensors inputs = {{"x", HostTensorND::full({}, -1)}};
+  EXPECT_THAT([&] { check_optimization(network, inputs); }, fails_with<Error>("all NaN"));
+}
+
+TEST(Model, AShapeErrorHasTheAxesOfTheGraphAsWritten) {
+  ComputingGraph graph;
+  const SymbolVar x =
+      opr::Host2DeviceCopy::make(graph, {DType::Float32, {1, 1, Dim(), Dim()}}, "x");
+  const auto conv = [&](int64_t size) {
+    return opr::Convolution::make(
+        x, opr::ImmutableTensor::make(graph, HostTensorND::zeros({4, 1, size, size})));
+  };
+  Model model(Network::of({conv(1) * conv(2)}));
+  const NamedTensors inputs = {{"x", HostTensorND::zeros({1, 1, 5, 6})}};
+  EXPECT_THAT([&] { model.run(inputs); },
+              fails_with<Error>("[1, 4, 4, 5] (with 'x' float32[1, 1, 5, 6])"));
 }
 
 TEST(CheckOptimization, LeavesParametersAsTheyWere) {

@@ -75,7 +75,7 @@ class Check final : public Subcommand {
   Verdict check(const std::string& path) const {
     Verdict verdict{path};
     try {
-      verdict.has_stored_outputs = !common_.has_files() && is_case(path);
+      verdict.has_stored_outputs = !common_.chooses_tensors() && is_case(path);
       const OpenedNetwork opened = common_.open(path);
       if (verdict.has_stored_outputs) {
         Model model(opened.network, common_.compile());

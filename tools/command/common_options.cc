@@ -44,8 +44,11 @@ void CommonOptions::declare_pictures(CommandLine& line) {
               [this](const std::string& value) { picture_.white = parse_amount(value); });
   line.option("--mean", "X[,X,X]", "Subtract this from a picture's channels",
               [this](const std::string& value) { picture_.mean = parse_numbers(value); });
-  line.option("--std", "X[,X,X]", "Then divide them by this",
-              [this](const std::string& value) { picture_.std = parse_numbers(value); });
+  line.option("--std", "X[,X,X]", "Then divide them by this", [this](const std::string& value) {
+    picture_.std = parse_numbers(value);
+    GRAFT_CHECK(std::ranges::count(picture_.std, 0) == 0, "expected numbers other than 0, got ",
+                quote(value));
+  });
   line.flag("--bgr", picture_.bgr, "Put a picture's blue channel first");
 }
 

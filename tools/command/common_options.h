@@ -31,8 +31,10 @@ class CommonOptions {
   NamedTensors first_run(Model& model, const NamedTensors& inputs,
                          void (*observer)(const StepReport&) = nullptr) const;
 
-  bool has_files() const { return !named_files_.empty() || !unnamed_files_.empty(); }
   bool watches_passes() const { return compile_.after_pass || compile_.on_declined; }
+  bool chooses_tensors() const {
+    return !named_files_.empty() || !unnamed_files_.empty() || !outputs_.empty();
+  }
   bool json() const { return json_; }
   const CompileOptions& compile() const { return compile_; }
 
