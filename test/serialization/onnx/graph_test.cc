@@ -63,6 +63,30 @@ TEST(OnnxGraph, OptionsFixShapesAndTypes) {
   EXPECT_THAT(importing(bytes, {.opset = 0}), fails_with<Error>("expected an opset of 1 or more"));
 }
 
+// Sums of ones that were kept in 16 bits would stop growing at 2,048, or at 256.
+TEST(OnnxGraph, SixteenBitModelsSumInFloat32) {
+  for (const ElementType type : {Half, BFloat16}) {
+    const Network network = import_model(
+        model(input("x", {"1", "n", "1"}) + node("Cast", {"x"}, {"h"}, int_attribute("to", type)) +
+                  node("Transpose", {"h"}, {"row"}, ints_attribute("perm", {0, 2, 1})) +
+                  node("MatMul", {"row", "h"}, {"a"}) + node("Conv", {"h", "h"}, {"b"}) +
+                  node("ReduceSum", {"h"}, {"c"}) + node("Sum", {"a", "b", "c"}, {"d"}) +
+                  node("Cast", {"d"}, {"y"}, int_attribute("to", Float)) + output("y"),
+              22));
+    expect_result(network, {HostTensorND::full({1, 4096, 1}, 1)}, floats({1, 1, 1}, {3 * 4096}));
+  }
+}
+
+TEST(OnnxGraph, ReluAfterASymmetricQuantizedLayerLeavesNothingNegative) {
+  const Fields quantized = initializer("w", floats({2, 2}, {1, 0, 0, 1})) +
+                           initializer("step", floats({}, {0.5})) +
+                           initializer(tensor_header("zero", Int8, {}) + number_field(5, 0)) +
+                           node("MatMul", {"x", "w"}, {"a"}) + node("Relu", {"a"}, {"b"}) +
+                           node("QuantizeLinear", {"b", "step", "zero"}, {"c"}) +
+                           node("DequantizeLinear", {"c", "step", "zero"}, {"y"});
+  expect_result(import_model(x_to_y(quantized)), {sample}, floats({2}, {0, 2}));
+}
+
 TEST(OnnxGraph, HarmlessFaultsOnlyWarn) {
   const Fields graph = input("x", {"2"}) + relu + output("y");
   const std::pair<Fields, std::string> cases[] = {

@@ -26,6 +26,7 @@ enum ElementType : uint8_t {
   String = 8,
   Bool = 9,
   Half = 10,
+  BFloat16 = 16,
   Float8 = 17
 };
 

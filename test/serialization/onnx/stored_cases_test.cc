@@ -46,35 +46,26 @@ void expect_stored_outputs(const Network& network, const fs::path& folder,
   }
 }
 
-// Bernoulli's stored outputs are one unseeded draw, and those of QLinearMatMul in int8 wrap where
-// the specification saturates.
-bool has_unreachable_outputs(const std::string& name) {
-  return name.starts_with("test_bernoulli") ||
-         (name.starts_with("test_qlinearmatmul") && name.find("_int8") != std::string::npos);
-}
-
-// Checks every case that is not refused as unsupported, and counts those.
-int check_suite(const std::string& suite) {
-  int accepted = 0;
-  const fs::path root = fs::path(std::getenv("ONNX_TEST_DATA")) / suite;
-  for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(root), {})) {
-    if (has_unreachable_outputs(folder.filename())) continue;
-    try {
-      const Network network = import_onnx(folder / "model.onnx", {.warn = nullptr});
-      expect_stored_outputs(network, folder, {.absolute = 1e-6, .relative = 1e-3});
-      ++accepted;
-    } catch (const UnsupportedError&) {
-      continue;
-    } catch (const Error& error) {
-      ADD_FAILURE() << error.what();
+// test/conformance says which cases must be imported, and checks them without the trip.
+TEST(OnnxTestData, WhatIsImportedGivesTheSameResultsFromGraftFiles) {
+  int nr_imported = 0;
+  for (const char* suite : {"node", "simple", "pytorch-converted", "pytorch-operator"}) {
+    const fs::path root = fs::path(std::getenv("ONNX_TEST_DATA")) / suite;
+    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(root), {})) {
+      SCOPED_TRACE(folder.filename().native());
+      Network network;
+      try {
+        network = import_onnx(folder / "model.onnx", {.warn = nullptr});
+      } catch (const UnsupportedError&) {
+        continue;
+      }
+      const Tensors inputs = load_tensors(folder / "test_data_set_0", "input");
+      expect_agreement(run(network, inputs), run(reloaded(network), inputs), {});
+      ++nr_imported;
     }
   }
-  return accepted;
+  EXPECT_GT(nr_imported, 1500);
 }
-
-TEST(OnnxConformance, NodeCasesAreRightOrRefused) { EXPECT_GE(check_suite("node"), 1400); }
-TEST(OnnxConformance, PyTorchModulesAreRight) { EXPECT_EQ(check_suite("pytorch-converted"), 82); }
-TEST(OnnxConformance, PyTorchOperatorsAreRight) { EXPECT_EQ(check_suite("pytorch-operator"), 35); }
 
 class OnnxRealModel : public testing::Test {
  protected:
