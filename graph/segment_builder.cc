@@ -9,8 +9,9 @@
 namespace graft {
 namespace {
 
-// What the closure of a kernel and the allocator's headers take, beyond what the kernel declares.
-constexpr size_t typical_closure_bytes = 768;
+// What a step takes beyond what its kernel declares: its closure, and the headers and gaps that the
+// allocator adds.
+constexpr size_t typical_closure_bytes = 1280;
 
 }  // namespace
 

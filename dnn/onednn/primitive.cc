@@ -25,6 +25,9 @@ using Owned = std::unique_ptr<T, Destroyer<T, destroy>>;
 // Never destroyed, since a kernel in a static object may outlive any static of ours.
 dnnl_engine_t engine() {
   static dnnl_engine* const shared = [] {
+    // Plans hold the primitives that they use. oneDNN's cache counts no bytes, and at its default
+    // size it would keep those of evicted plans far past their budget.
+    check(dnnl_set_primitive_cache_capacity(32), "limit its cache");
     dnnl_engine_t created = nullptr;
     check(dnnl_engine_create(&created, dnnl_cpu, 0), "create an engine");
     return created;
