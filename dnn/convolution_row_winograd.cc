@@ -259,10 +259,13 @@ double estimated_time(const PlanarConvolution& conv) {
   const double inputs =
       call + transform * planes * PlanarConvolution::vectors(width.input * g.group_inputs);
   const double outputs = transform * planes * PlanarConvolution::vectors(g.group_outputs);
-  return conv.product_time(planes, count * width.output,
-                           bands.chunks * width.kernel * g.group_inputs) +
-         static_cast<double>(count) * (static_cast<double>(bands.chunks) * inputs +
-                                       static_cast<double>(width.output) * outputs);
+  const double products =
+      conv.product_time(planes, count * width.output, bands.chunks * width.kernel * g.group_inputs);
+  const double transforms =
+      static_cast<double>(bands.chunks) * inputs + static_cast<double>(width.output) * outputs;
+  // It rounds several times worse than the direct method, so it must promise a clear gain.
+  constexpr double margin = 1.1;
+  return margin * (products + static_cast<double>(count) * transforms);
 }
 
 }  // namespace
