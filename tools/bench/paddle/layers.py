@@ -236,7 +236,9 @@ def residual(inputs: Inputs, layout: str) -> Tensors:
 
     x = inputs.normal(*({"N": 1, "C": 3}.get(letter, 224) for letter in layout))
     x = F.max_pool2d(F.relu(unit(x, 64, 7, 2)), 3, 2, 1, data_format=layout)
-    for channels, stride in zip(np.repeat([64, 128, 256, 512], 2).tolist(), [1, 1, 2, 1, 2, 1, 2, 1], strict=True):
+    for channels, stride in zip(
+        np.repeat([64, 128, 256, 512], 2).tolist(), [1, 1, 2, 1, 2, 1, 2, 1], strict=True
+    ):
         shortcut = x if stride == 1 else unit(x, channels, 1, stride)
         x = F.relu(unit(F.relu(unit(x, channels, 3, stride)), channels, 3) + shortcut)
     return [x * F.hardsigmoid(unit(F.adaptive_avg_pool2d(x, 1, layout), 512, 1))]

@@ -31,7 +31,7 @@ def detector_case(source: Path) -> Case:
             for file in source.glob("inference.*"):
                 shutil.copyfile(file, draft.folder / file.name)
             draft.store("input", [np.tile(np.load(Case(source).inputs[0]), (10, 7))])
-            call_module("json", "reference", draft.folder)
+            call_module("legacy", "reference", draft.folder)
     return Case(folder)
 
 
@@ -89,7 +89,10 @@ def race(settings: Settings, threads: int) -> list[str]:
     races = {"One residual network in both layouts": twins}
     shared = Path(os.environ["GRAFT_SHARED"], "models")
     if (shared / "paddle-ppocr-v3-det").is_dir():
-        detector, angle = detector_case(shared / "paddle-ppocr-v3-det"), shared / "paddle-ppocr-v2-cls"
+        detector, angle = (
+            detector_case(shared / "paddle-ppocr-v3-det"),
+            shared / "paddle-ppocr-v2-cls",
+        )
         peers = dict(best_paddle(settings, version, detector, threads) for version in VERSIONS)
         races["The PP-OCRv3 detector"] = {"graft": timer(detector), **peers}
         races["The text-angle classifier"] = {
