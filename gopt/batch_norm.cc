@@ -118,6 +118,73 @@ Rule batch_norm_rule(int threads) {
   return {"fold_batch_norm", batch_norm_of(product), replace, true};
 }
 
+// A transposed convolution has no bias of its own, so the shift stays a sum.
+Rule transposed_rule(int threads) {
+  const Pattern filter = is_constant();
+  const Pattern bias = is_constant();
+  const Pattern transposed = is_op<opr::ConvolutionBackwardData>([](const auto& param) {
+    return param.groups == 1 && param.filter_format == dnn::FilterFormat::OIHW;
+  })(filter, wildcard());
+  const auto replace = [=](Rewrite& found) {
+    std::optional<Affine> affine = affine_of_batch_norm(found.root().owner());
+    const auto& param = found.param<opr::ConvolutionBackwardData>(transposed);
+    const int rank = found[filter].type().shape.rank();
+    const int axis = dnn::channel_axis(param.format, rank) - rank;
+    if (!affine || found.root().type().shape.rank() != rank ||
+        normalized_axis(found.root()) != axis) {
+      return found.decline("the normalization is not a constant one of the product's channels");
+    }
+    if (found[bias]) {
+      const Shape& shape = found[bias].type().shape;
+      const size_t count = affine->scale.size();
+      if (shape.rank() < -axis || shape[shape.rank() + axis] != count ||
+          shape.nr_elements() != count) {
+        return found.decline("the constant of shape ", shape, " is not one value for each channel");
+      }
+      const std::vector<double> values = values_of(found[bias]);
+      for (size_t i = 0; i < count; ++i) affine->shift[i] += values[i] * affine->scale[i];
+    }
+    if (!affine->is_moderate() || found[filter].type().shape[1] != affine->scale.size()) {
+      return found.decline("the scale or the shift does not suit the filter");
+    }
+    const SymbolVar scaled =
+        folded(found[filter] * along_axis(affine->scale, 1 - rank, found[filter]), threads);
+    const SymbolVar y =
+        opr::ConvolutionBackwardData::make(scaled, found[transposed].owner().input(1), {}, param);
+    return y + along_axis(affine->shift, axis, y);
+  };
+  return {"fold_batch_norm_into_transposed", batch_norm_of((transposed + bias) | transposed),
+          replace, true};
+}
+
+// A scale and shift of all that enters a convolution, where no padding would miss the shift.
+Rule input_arithmetic_rule(int threads) {
+  const Pattern x = wildcard();
+  const Pattern factor = is_constant([](const HostTensorND& value) { return value.size() == 1; });
+  const Pattern addend = is_constant([](const HostTensorND& value) { return value.size() == 1; });
+  const Pattern product = is_op<opr::Convolution>([](const auto& param) {
+    return param.filter_format == dnn::FilterFormat::OIHW &&
+           param.padding == dnn::Padding::EXPLICIT &&
+           std::ranges::all_of(param.pads, [](int64_t pad) { return pad == 0; });
+  })((x * factor) + addend, is_constant());
+  const auto replace = [=](Rewrite& found) {
+    Product fused(found.root());
+    if (!is_precise(fused.x) || found[x].type().shape != fused.x.type().shape) return SymbolVar();
+    const std::vector<double> weights = values_of(fused.weights);
+    const size_t count = fused.weights.constant()->shape(0);
+    const double addend_value = values_of(found[addend])[0];
+    Affine affine{values_of(found[factor]), std::vector<double>(count)};
+    for (size_t i = 0; i < weights.size(); ++i)
+      affine.shift[i / (weights.size() / count)] += weights[i] * addend_value;
+    if (!affine.is_moderate()) return found.decline("the scale or the shift is extreme");
+    fused.x = found[x];
+    fused.weights = folded(fused.weights * along_axis(affine.scale, -1, fused.weights), threads);
+    fused.bias = along_axis(affine.shift, -1, fused.weights);
+    return fused.build();
+  };
+  return {"fold_input_arithmetic", product, replace, true};
+}
+
 Rule arithmetic_rule(int threads) {
   const Pattern product = Product::pattern().where(is_precise);
   const Pattern factor = is_constant();
@@ -163,7 +230,9 @@ SymbolVar as_scale_and_shift(Rewrite& found) {
 
 void fold_batch_norm(Network& network, const CompileOptions& options) {
   const Rule lone{"lone_batch_norm", batch_norm_of(wildcard()), as_scale_and_shift};
-  rewrite(network, {batch_norm_rule(options.threads), arithmetic_rule(options.threads), lone},
+  rewrite(network,
+          {batch_norm_rule(options.threads), transposed_rule(options.threads),
+           input_arithmetic_rule(options.threads), arithmetic_rule(options.threads), lone},
           RewriteOptions::in_pass(options));
 }
 

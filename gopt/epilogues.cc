@@ -58,6 +58,30 @@ Rule activation_rule() {
   return {"fuse_activation", activation, replace, true};
 }
 
+// The residual squeeze-and-excite block, x + x * gate, in one pass over x.
+Rule gated_sum_rule() {
+  const Pattern x = wildcard();
+  const Pattern gate = wildcard();
+  const auto replace = [=](Rewrite& found) {
+    if (found.root().dtype() != DType::Float32) return SymbolVar();
+    return opr::Elemwise::make({found[x], found[gate], found[x]}, opr::Elemwise::Mode::MulAdd);
+  };
+  return {"fuse_gated_sum", x + (x * gate), replace, true};
+}
+
+// A scale and shift that an activation keeps from being folded, in one pass.
+Rule late_arithmetic_rule() {
+  const Pattern product = is_op<opr::ConvBias>();
+  const Pattern factor = is_constant();
+  const Pattern addend = is_constant();
+  const auto replace = [=](Rewrite& found) {
+    if (found.root().dtype() != DType::Float32) return SymbolVar();
+    return opr::Elemwise::make({found[product], found[factor], found[addend]},
+                               opr::Elemwise::Mode::MulAdd);
+  };
+  return {"fuse_late_arithmetic", (product * factor) + addend, replace, true};
+}
+
 // The starts and then the ends of all `rank` axes, if they are known.
 std::optional<std::vector<int64_t>> pads_of(const OperatorNode& pad, int rank) {
   const HostTensorND* listed = pad.input(1).constant();
@@ -119,7 +143,8 @@ void fuse_pads(Network& network, const CompileOptions& options) {
 }
 
 void fuse_epilogues(Network& network, const CompileOptions& options) {
-  rewrite(network, {addend_rule(), activation_rule()}, RewriteOptions::in_pass(options));
+  rewrite(network, {addend_rule(), activation_rule(), gated_sum_rule(), late_arithmetic_rule()},
+          RewriteOptions::in_pass(options));
 }
 
 }  // namespace

@@ -51,6 +51,30 @@ TEST_F(Fusion, AnExtremeScaleStaysOutOfTheWeights) {
   EXPECT_TRUE(std::isfinite(results[0].ptr<float>()[0]));
 }
 
+TEST_F(Fusion, ABatchNormFoldsIntoATransposedConvolution) {
+  const auto transposed = [&](int64_t groups) {
+    return opr::ConvolutionBackwardData::make(weight({4, 6 / groups, 2, 2}), x, {},
+                                              {.strides = {2, 2}, .groups = groups});
+  };
+  EXPECT_EQ(optimize({batch_norm(transposed(1), 6)}), "ConvolutionBackwardData Add");
+  EXPECT_EQ(optimize({batch_norm(transposed(1) + weight({6, 1, 1}), 6)}),
+            "ConvolutionBackwardData Add");
+  EXPECT_EQ(optimize({batch_norm(transposed(1) + weight({12}), 6)}),
+            "ConvolutionBackwardData Add MulAdd");
+  EXPECT_EQ(optimize({batch_norm(transposed(2), 6)}), "ConvolutionBackwardData MulAdd");
+}
+
+TEST_F(Fusion, AScaleAndShiftFoldsIntoTheNextConvolutionUnlessThatPads) {
+  const SymbolVar y = opr::relu(conv(x, 4, 3)) * weight({1}) + weight({1});
+  EXPECT_EQ(optimize({opr::Convolution::make(y, weight({5, 3, 2, 2})) + weight({5, 1, 1})}),
+            "ConvBias ConvBias");
+  EXPECT_EQ(optimize({conv(y, 3, 5)}), "ConvBias MulAdd Convolution");
+}
+
+TEST_F(Fusion, AGatedResidualIsOneMulAdd) {
+  EXPECT_EQ(optimize({x + input({2, 4, 1, 1}) * x}), "MulAdd");
+}
+
 TEST_F(Fusion, OnlyAValueForEachChannelIsABias) {
   const SymbolVar y = conv(input({1, 4, 4, 4}), 4, 4);
   EXPECT_EQ(optimize({y + weight({1, 4, 4, 4})}), "ConvBias");
