@@ -116,7 +116,8 @@ GemmShares::GemmShares(int threads, int64_t rows, const Gemm& gemm, int64_t dept
   // Fetching a float from beyond L2 takes about as long as this many multiply-adds.
   const double fetch = 16;
   const auto cost = [&](int64_t share_rows, int64_t share_panels) {
-    const auto weights = static_cast<double>(depth * gemm.packed_width() * share_panels / panels_);
+    const int64_t share_weights = depth * gemm.packed_width() * share_panels / panels_;
+    const auto weights = static_cast<double>(share_weights);
     const auto count = static_cast<double>(share_rows);
     return count * weights + fetch * (weights + count * static_cast<double>(row_floats));
   };

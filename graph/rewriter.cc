@@ -48,7 +48,9 @@ SymbolVarArray Rewriter::get(const SymbolVarArray& old_vars) const {
 
 const OperatorNode& Rewriter::copy(const OperatorNode& node) const {
   const SymbolVarArray inputs = get(node.inputs());
-  if (node.owner_graph() == target_.get() && inputs == node.inputs()) return node;
+  if (node.owner_graph() == target_.get() && inputs == node.inputs()) {
+    return target_->nodes()[node.id()];
+  }
   return target_->insert(node.shared_op(), inputs);
 }
 

@@ -71,6 +71,7 @@ struct Tile {
         for (int j = 0; j < Vectors; ++j) weights[j] = hn::Load(d, b + j * float_lanes);
         for_each([&](Floats& sum, int i, int j)
                      HWY_ATTR { sum = hn::MulAdd(hn::Set(d, rows[i][k]), weights[j], sum); });
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past any object.
         __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
         upcoming += upcoming_step;
         k += step;

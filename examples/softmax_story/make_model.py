@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 
 def main() -> None:
-    weights = {
+    weights: dict[str, np.ndarray] = {
         "filter": (3 * np.sin(np.arange(24))).astype(np.float32).reshape(8, 3, 1, 1),
         "row_shape": np.array([1, 1, 1, 8], np.int64),
         "flat_shape": np.array([1, 8], np.int64),

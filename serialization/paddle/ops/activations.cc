@@ -3,6 +3,8 @@
 
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/channels.h"
+#include "graft/opr/io.h"
+#include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/softmax.h"
 #include "graft/serialization/importing/sizes.h"
@@ -72,7 +74,10 @@ SymbolVar dropout(Node& node) {
   const double probability = node.real("dropout_prob", 0.5);
   node.optional_input("Seed");
   if (!node.flag("is_test", true) && probability != 0) node.refuse("is_test");
-  return scales ? node.input() * (1 - probability) : node.input();
+  const SymbolVar x = node.input();
+  const auto seed = static_cast<uint32_t>(x.graph().nodes().size());
+  const SymbolVar y = opr::Dropout::make(x, opr::scalar(x.graph(), probability), {.seed = seed})[0];
+  return scales ? y * (1 - probability) : y;
 }
 
 }  // namespace
