@@ -53,7 +53,10 @@ HWY_INLINE double moment(const float* x, int64_t size, float centre) {
 // mean keeps it accurate where the mean is large.
 void layer_norm(const float* x, const float* scale, const float* bias, float* y, int64_t size,
                 float epsilon, bool centred) {
-  const float mean = centred ? static_cast<float>(moment<false>(x, size, 0)) : 0;
+  if (size == 0) return;
+  // Summing around one element makes the mean of a constant row exact. With no variance to divide
+  // by, any error in it would be magnified.
+  const float mean = centred ? static_cast<float>(x[0] + moment<false>(x, size, x[0])) : 0;
   const auto means = hn::Set(d, mean);
   const auto factor =
       hn::Set(d, 1 / std::sqrt(static_cast<float>(moment<true>(x, size, mean)) + epsilon));

@@ -21,6 +21,13 @@ TEST(LayerNormKernel, AgreesWithTheReferenceAroundALargeMean) {
   }
 }
 
+TEST(LayerNormKernel, AgreesWithTheReferenceOnConstantRows) {
+  auto checker = KernelChecker::of<LayerNorm>({.centred = true});
+  checker.expect_algorithms({"simd"}).set_generator(0, generators::uniform(123.456, 123.456));
+  for (const int size : {33, 384, 5003})
+    checker.run({TensorShape{2, size}}, {TensorShape{2, size}});
+}
+
 TEST(RecurrenceKernel, AgreesWithTheReferenceOnRaggedSizes) {
   for (const Cell cell : {Cell::Simple, Cell::Gru, Cell::GruLinearBeforeReset, Cell::Lstm}) {
     const Recurrence::Param param{cell};
