@@ -36,6 +36,7 @@
 #include "graft/opr/fourier.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/grad.h"
+#include "graft/opr/guard.h"
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"
 #include "graft/opr/matrix_mul.h"

@@ -18,9 +18,9 @@ _NAMES = {
     """,
     "opr": """
         add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
-        convolution cumulate determinant elemwise fourier gather grad io layer_norm matrix_mul pad
-        pattern pooling quantize random recurrence reduce reshape resize sampling scatter selection
-        slice softmax transpose
+        convolution cumulate determinant elemwise fourier gather grad guard io layer_norm matrix_mul
+        pad pattern pooling quantize random recurrence reduce reshape resize sampling scatter
+        selection slice softmax transpose
     """,
     "serialization": """
         file graft_file import_options npy picture serializer
