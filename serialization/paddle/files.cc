@@ -53,7 +53,7 @@ bool is_file(const fs::path& path) {
 
 std::optional<fs::path> program_with_prefix(const fs::path& prefix) {
   for (const char* extension : {".pdmodel", ".json"}) {
-    if (const fs::path path = prefix.native() + extension; is_file(path)) return path;
+    if (fs::path path = prefix.native() + extension; is_file(path)) return path;
   }
   return std::nullopt;
 }

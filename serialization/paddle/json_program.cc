@@ -51,6 +51,7 @@ const Json& payload_of(const Json& value) {
   if (!value.is_object()) return value;
   return value.contains("VD") ? value.at("VD") : (value.contains("D") ? value.at("D") : value);
 }
+const Json& payload_of(Json&& value) = delete;
 
 std::optional<double> real_of(const Json& value) {
   if (value.is_number()) return value.get<double>();
