@@ -31,7 +31,8 @@ std::string conflict_of(const ConverterTable::Key& key) {
 void ConverterTable::add(std::string_view domain, std::string_view op_type,
                          OnnxConverter converter) {
   const Key key{canonical_domain(domain), op_type};
-  GRAFT_CHECK(entries_.try_emplace(key, std::move(converter)).second, conflict_of(key));
+  GRAFT_CHECK(!entries_.contains(key), conflict_of(key));
+  entries_[key] = std::move(converter);
 }
 
 void ConverterTable::add(std::string_view op_type, OnnxConverter converter) {

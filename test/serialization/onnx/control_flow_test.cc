@@ -94,7 +94,8 @@ TEST(OnnxLoop, WithoutACountItEndsByItsCondition) {
 TEST(OnnxLoop, NestingCannotMultiplyTheImportWithoutBound) {
   Fields nested = node("Concat", {"a", "x"}, {"b"}, int_attribute("axis", 0));
   for (int depth = 0; depth < 30; ++depth) {
-    nested = node("Loop", {"n", "", "x"}, {"b"}, body({"a"}, nested + output("b")));
+    nested += output("b");
+    nested = node("Loop", {"n", "", "x"}, {"b"}, body({"a"}, nested));
   }
   const Fields bytes = model(input("x", {"1"}) + input("n", {}, Int64) + nested + output("b"));
   EXPECT_THAT([&] { import_model(bytes); }, fails_with("did not settle"));
