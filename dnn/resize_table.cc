@@ -37,7 +37,7 @@ struct AxisMapping {
       case ResizeCoordinates::HalfPixelOrEdge:
         return output_size > 1 ? half_pixel : -0.5;
       case ResizeCoordinates::AlignCorners:
-        return output_size > 1 ? i * (size - 1) / (length - 1) : 0;
+        return output_size > 1 ? i * (size - 1) / static_cast<double>(output_size - 1) : 0;
       case ResizeCoordinates::Asymmetric:
         return i * from / to;
       case ResizeCoordinates::AsymmetricFloat32:

@@ -173,6 +173,9 @@ Rule input_arithmetic_rule(int threads) {
     const std::vector<double> weights = values_of(fused.weights);
     const size_t count = fused.weights.constant()->shape(0);
     const double addend_value = values_of(found[addend])[0];
+    // A large shift undoes an offset in the data, and would then cancel only after the sums.
+    constexpr double largest_shift = 8;
+    if (std::abs(addend_value) > largest_shift) return found.decline("the shift is large");
     Affine affine{values_of(found[factor]), std::vector<double>(count)};
     for (size_t i = 0; i < weights.size(); ++i)
       affine.shift[i / (weights.size() / count)] += weights[i] * addend_value;

@@ -67,16 +67,12 @@ class Stack {
                 element_.bytes());
   }
 
-  // Without elements, sizes that `declared` leaves open are 0.
-  HostTensorND finish(const TensorType& declared) {
+  // `if_empty` is what an element would have been.
+  HostTensorND finish(const std::function<TensorLayout()>& if_empty) {
+    if (count_ == 0) element_ = if_empty();
     TensorShape shape{count_};
-    if (count_ > 0) {
-      for (const int64_t size : element_) shape.push_back(size);
-    } else if (declared.shape.has_rank()) {
-      for (const Dim& dim : declared.shape.dims())
-        shape.push_back(dim.is_known() ? dim.value() : 0);
-    }
-    return memory_.resize(shape, declared.dtype);
+    for (const int64_t size : element_) shape.push_back(size);
+    return memory_.resize(shape, element_.dtype);
   }
 
  private:
@@ -84,6 +80,22 @@ class Stack {
   size_t count_ = 0;
   HostTensorND memory_;
 };
+
+// What the first iteration would have given. Sizes that only running it could tell are 0.
+TensorLayout expected_output(Context& body, size_t output) {
+  const TensorType& declared = body.executable()->network().outputs[output].var.type();
+  TensorShape shape;
+  for (int i = 0; declared.shape.has_rank() && i < declared.shape.rank(); ++i) {
+    shape.push_back(declared.shape[i].is_known() ? declared.shape[i].value() : 0);
+  }
+  const TensorLayout fallback(shape, declared.dtype);
+  try {
+    return body.output_layout(output).value_or(fallback);
+  } catch (const Error&) {
+    // A body that never runs need not suit its inputs.
+    return fallback;
+  }
+}
 
 void run_loop(const DynamicKernel::Args& args, size_t nr_carried) {
   Context& body = args.subgraphs[0];
@@ -103,10 +115,9 @@ void run_loop(const DynamicKernel::Args& args, size_t nr_carried) {
     goes_on = *condition.ptr<bool>();
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push(body.output(1 + nr_carried + i));
   }
-  const std::vector<NamedVar>& declared = body.executable()->network().outputs;
   for (size_t i = 0; i < args.outputs.size(); ++i) {
     if (i >= nr_carried) {
-      args.outputs[i] = stacks[i - nr_carried].finish(declared[i + 1].var.type());
+      args.outputs[i] = stacks[i - nr_carried].finish([&] { return expected_output(body, i + 1); });
     } else {
       args.outputs[i] = iteration > 0 ? body.output(i + 1) : args.inputs[i + 2].clone();
     }

@@ -62,12 +62,22 @@ std::string source_name(const OperatorNode& node) {
   return node.name().empty() || node.op().source() != nullptr ? node.output().name() : node.name();
 }
 
-bool is_weight(const OperatorNode& node) {
+bool holds_weight(const OperatorNode& node) {
   const Source* source = node.op().source();
   return source != nullptr && source->kind != Source::Kind::Input;
 }
 
+// A weight, or one in another shape, as importers make a bias broadcast.
+bool is_weight(const OperatorNode& node) {
+  if (node.inputs().size() != 2 || node.outputs().size() != 1) return holds_weight(node);
+  const Shape& shape = node.output().type().shape;
+  return node.op().traits().kind == Traits::Kind::Movement && node.op().use(1) == Use::Value &&
+         holds_weight(node.input(0).owner()) && node.input(1).constant() != nullptr &&
+         shape.nr_elements() == node.input(0).type().shape.nr_elements();
+}
+
 VizWeight weight_of(SymbolVar var, std::string role) {
+  if (!holds_weight(var.owner())) var = var.owner().input(0);
   return {std::move(role), source_name(var.owner()), summary_of(var),
           var.owner().op().source()->weight->value()};
 }

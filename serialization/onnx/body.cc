@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graft/opr/cast.h"
 #include "graft/opr/control_flow.h"
+#include "graft/opr/guard.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/importing/operands.h"
 #include "graft/serialization/onnx/translator.h"
@@ -64,6 +66,35 @@ SymbolVar or_true(SymbolVar condition, ComputingGraph& graph) {
   return condition ? condition : opr::scalar(graph, 1, DType::Bool);
 }
 
+// Gives the error if the branch does not suit what it would get, which matters only if it runs.
+std::optional<Error> translate_branch(Translator& translator, Body& body, ValueList& values,
+                                      const std::function<ValueList()>& build) {
+  try {
+    translator.within(body, [&] { values = build(); });
+    return std::nullopt;
+  } catch (const FileError&) {
+    throw;
+  } catch (const UnsupportedError&) {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+// A branch whose run fails unless `condition` is `taken`, because the other side has `fault`.
+ValueList only_branch(SymbolVar condition, bool taken, Body& body, const ValueList& values,
+                      const Error& fault) {
+  const std::vector<Form> forms = forms_of(values);
+  const SymbolVarArray outputs = flatten(forms, values, body.graph());
+  if (outputs.empty()) return ValueList(values.size());
+  const SymbolVar wanted = opr::scalar(condition.graph(), taken ? 1 : 0, DType::Int64);
+  const SymbolVar checked = opr::Guard::make(
+      condition, opr::Cast::make(condition, DType::Int64), wanted, wanted,
+      {cat("the condition, since the other branch cannot run (", fault.what(), "),")});
+  const Subgraph branch = body.finish(body.captured(), outputs);
+  return unflatten(forms, opr::If::make(checked, body.captured(), {branch, branch}));
+}
+
 }  // namespace
 
 SymbolVar Body::add_input(const TensorType& type) {
@@ -100,9 +131,12 @@ ValueList make_branch(Call& call, SymbolVar condition,
   Body second(translator.body());
   ValueList a;
   ValueList b;
-  translator.within(first, [&] { a = then_branch(); });
-  translator.within(second, [&] { b = else_branch(); });
+  const std::optional<Error> first_fault = translate_branch(translator, first, a, then_branch);
+  const std::optional<Error> second_fault = translate_branch(translator, second, b, else_branch);
+  if (first_fault && second_fault) fail(first_fault->what());
   if (call.is_guess) return {};
+  if (first_fault) return only_branch(condition, false, second, b, *first_fault);
+  if (second_fault) return only_branch(condition, true, first, a, *second_fault);
   GRAFT_CHECK(a.size() == b.size(), "expected branches with equally many outputs, got ", a.size(),
               " and ", b.size());
   std::vector<Form> forms = forms_of(a);

@@ -38,7 +38,8 @@ class Importer {
     } catch (const UnsupportedError& error) {
       fail<UnsupportedError>(
           error.what(),
-          ". A converter can supply an operator: link it, or load its library with --plugin");
+          ". A converter can supply an operator: link it, or load its library with --plugin. "
+          "Fixing the inputs' shapes can settle sizes and ranks");
     }
     for (size_t i = 0; i < outputs.size(); ++i) add_output(graph.outputs[i], outputs[i].var);
     for (const auto& [domain, version] : scope_.opsets()) {

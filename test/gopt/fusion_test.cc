@@ -71,6 +71,14 @@ TEST_F(Fusion, AScaleAndShiftFoldsIntoTheNextConvolutionUnlessThatPads) {
   EXPECT_EQ(optimize({conv(y, 3, 5)}), "ConvBias MulAdd Convolution");
 }
 
+TEST_F(Fusion, AShiftThatUndoesALargeOffsetStaysBeforeTheConvolution) {
+  HostTensorND pressures({1, 4, 3, 3});
+  random.fill_uniform(pressures, 101324, 101326);
+  const SymbolVar centred = input_of(pressures) * 0.125 + -101325.0 / 8;
+  optimize({opr::Convolution::make(centred, weight({2, 4, 1, 1}))});
+  EXPECT_NE(declined.find("the shift is large"), std::string::npos);
+}
+
 TEST_F(Fusion, AGatedResidualIsOneMulAdd) {
   EXPECT_EQ(optimize({x + input({2, 4, 1, 1}) * x}), "MulAdd");
 }

@@ -35,6 +35,16 @@ TEST(DefaultParser, FoldsWeightsIntoTheirReaders) {
   EXPECT_EQ(graph.edges()[0].label, "batch×2×8×8");
 }
 
+TEST(DefaultParser, FoldsAReshapedWeightToo) {
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = input(*graph, "x", {2, 3});
+  const SymbolVar bias = opr::ImmutableTensor::make(*graph, HostTensorND::zeros({6}), "bias");
+  const SymbolVar sum = opr::Add::make(x, bias.reshape({2, 3}), {}, "sum");
+  const VizGraph shown = parsed(network_of(graph, sum))[0];
+  ASSERT_THAT(titles(shown), ElementsAre("Input x", "Add sum", "Output y"));
+  EXPECT_EQ(shown.nodes()[1].weights.at(0).name, "bias");
+}
+
 TEST(DefaultParser, CanDrawWeightsAsNodes) {
   const VizGraph graph = parsed(residual_block(), DefaultParser({.fold_weights = false}))[0];
   EXPECT_THAT(titles(graph), testing::Contains("Constant w"));

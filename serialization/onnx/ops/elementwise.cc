@@ -80,6 +80,12 @@ SymbolVar fold(OnnxNode& node, Mode mode) {
   return result;
 }
 
+SymbolVar mean(OnnxNode& node) {
+  SymbolVar sum;
+  for (const SymbolVar x : node.inputs()) sum = sum ? sum + widened(x) : widened(x);
+  return opr::Cast::make(sum / node.inputs().size(), node.input(0).dtype());
+}
+
 // The exponent may have any type, and the result has the base's.
 SymbolVar power(OnnxNode& node) {
   const SymbolVar base = node.input(0);
@@ -130,7 +136,7 @@ void add_elementwise(ConverterTable& table) {
   for (const auto& [name, mode] : variadic) {
     table.add(name, [mode](OnnxNode& node) { return fold(node, mode); });
   }
-  table.add("Mean", [](OnnxNode& node) { return fold(node, Mode::Add) / node.inputs().size(); });
+  table.add("Mean", mean);
   table.add("Pow", power);
   table.add("IsInf", is_infinite);
   table.add("Mod", [](OnnxNode& node) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/cast.h"
 #include "graft/opr/cumulate.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/transpose.h"
@@ -76,7 +77,8 @@ SymbolVar lp_pool(OnnxNode& node) {
   }
   double count = 1;
   for (const int64_t size : param.window) count *= static_cast<double>(size);
-  return opr::pow(Pooling::make(opr::pow(opr::abs(x), p), param) * count, 1 / p);
+  const SymbolVar sum = Pooling::make(opr::pow(opr::abs(widened(x)), p), param) * count;
+  return opr::Cast::make(opr::pow(sum, 1 / p), x.dtype());
 }
 
 SymbolVar global_lp_pool(OnnxNode& node) {
@@ -84,7 +86,9 @@ SymbolVar global_lp_pool(OnnxNode& node) {
   const SymbolVar x = node.input(0);
   const int rank = required_rank(node, x);
   GRAFT_CHECK(rank >= 3, "expected an input of rank 3 or more, got ", x.type());
-  return opr::pow(opr::reduce_sum(opr::pow(opr::abs(x), p), axis_range(2, rank), true), 1 / p);
+  const SymbolVar sum =
+      opr::reduce_sum(opr::pow(opr::abs(widened(x)), p), axis_range(2, rank), true);
+  return opr::Cast::make(opr::pow(sum, 1 / p), x.dtype());
 }
 
 }  // namespace

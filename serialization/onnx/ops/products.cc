@@ -1,5 +1,6 @@
 // Matrix products.
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/cast.h"
 #include "graft/opr/determinant.h"
 #include "graft/serialization/importing/einsum.h"
 #include "graft/serialization/importing/matmul.h"
@@ -22,14 +23,17 @@ SymbolVar gemm(OnnxNode& node) {
   if (node.opset() < 7) node.ignore("broadcast");
   expect_rank(node.input(0), 2, "input A");
   expect_rank(node.input(1), 2, "input B");
-  SymbolVar y = opr::MatrixMul::make(node.input(0), node.input(1), param);
+  // A 16-bit product may be too large until it has been scaled.
+  const auto operand = [&](SymbolVar x) { return alpha == 1 && beta == 1 ? x : widened(x); };
+  const DType dtype = node.input(0).dtype();
+  SymbolVar y = opr::MatrixMul::make(operand(node.input(0)), operand(node.input(1)), param);
   if (alpha != 1) y = y * alpha;
   const SymbolVar c = node.optional_input(2);
-  if (!c || beta == 0) return y;
-  const SymbolVar sum = y + (beta == 1 ? c : c * beta);
+  if (!c || beta == 0) return opr::Cast::make(y, dtype);
+  const SymbolVar sum = y + (beta == 1 ? operand(c) : operand(c) * beta);
   GRAFT_CHECK(!differ(sum.type().shape, y.type().shape), "expected an input C that broadcasts to ",
               y.type().shape, ", got ", c.type().shape);
-  return sum;
+  return opr::Cast::make(sum, dtype);
 }
 
 }  // namespace

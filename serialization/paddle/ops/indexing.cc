@@ -4,6 +4,8 @@
 #include "graft/opr/cast.h"
 #include "graft/opr/cumulate.h"
 #include "graft/opr/gather.h"
+#include "graft/opr/guard.h"
+#include "graft/opr/reduce.h"
 #include "graft/opr/scatter.h"
 #include "graft/serialization/importing/sizes.h"
 #include "graft/serialization/paddle/ops/families.h"
@@ -14,9 +16,22 @@ namespace {
 using opr::Cast;
 using opr::Gather;
 
+// `ids` as int64, in a run that fails unless all lie from 0 to below `count`.
+SymbolVar checked_ids(SymbolVar ids, SymbolVar count) {
+  ids = Cast::make(ids, DType::Int64);
+  const SymbolVar first = ids.make_scalar(0);
+  const SymbolVar last = count - 1;
+  // Both are the same for all valid ids, so that those share one plan.
+  const SymbolVar lowest = opr::min(opr::reduce_min(ids), first);
+  const SymbolVar highest = opr::max(opr::reduce_max(ids), last);
+  return opr::Guard::make(ids, opr::where(lowest < first, lowest, highest), first, last,
+                          {"each id"});
+}
+
 // Padding reads as zeros, whatever its row holds.
 SymbolVar embedding(Node& node, SymbolVar ids) {
-  const SymbolVar rows = Gather::make(node.input("W"), ids);
+  const SymbolVar rows =
+      Gather::make(node.input("W"), checked_ids(ids, size_of_axis(node.input("W"), 0)));
   const int64_t padding = node.integer("padding_idx", -1);
   if (padding == -1) return rows;
   return opr::where(with_trailing_axes(opr::equal(ids, padding), 1), rows.make_scalar(0), rows);
@@ -49,8 +64,11 @@ SymbolVar gather_nd(Node& node) {
 }
 
 SymbolVar one_hot(Node& node) {
-  const SymbolVar classes = opr::arange(node.number("depth", DType::Int64));
-  const SymbolVar ids = with_trailing_axes(Cast::make(node.input(), DType::Int64), 1);
+  const SymbolVar depth = node.number("depth", DType::Int64);
+  const SymbolVar classes = opr::arange(depth);
+  const SymbolVar given = Cast::make(node.input(), DType::Int64);
+  const SymbolVar ids =
+      with_trailing_axes(node.flag("allow_out_of_range") ? given : checked_ids(given, depth), 1);
   return Cast::make(opr::equal(ids, classes), node.dtype("dtype", DType::Float32));
 }
 

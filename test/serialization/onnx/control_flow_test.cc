@@ -61,6 +61,24 @@ TEST(OnnxIf, ConvertersInABranchSeeOuterConstants) {
   expect_result(network, {truth(true), sample.reshaped({1, 3})}, floats({1, 1}, {6}));
 }
 
+TEST(OnnxIf, ABranchThatCannotRunFailsOnlyWhenItIsTaken) {
+  const Network network = import_model(
+      model(input("c", {}, Bool) + input("x", {"3"}) + initializer("square", list({2, 2})) +
+            branch("c", {"y"}, node("Reshape", {"x", "square"}, {"a"}) + output("a"), output("x")) +
+            output("y")));
+  expect_result(network, {truth(false), sample}, sample);
+  EXPECT_THAT(running(network, {truth(true), sample}), fails_with<Error>("cannot reshape [3]"));
+}
+
+TEST(OnnxLoop, WithoutIterationsAScanOutputHasTheShapeThatOneWouldHaveHad) {
+  const Network network =
+      import_model(model(x_and_n +
+                         node("Loop", {"n", "", "x"}, {"last", "y"},
+                              body({"a"}, node("Neg", {"a"}, {"b"}) + output("b") + output("b"))) +
+                         output("y")));
+  expect_result(network, {sample, number(0)}, HostTensorND::zeros({0, 3}));
+}
+
 TEST(OnnxLoop, ACarriedValueMayGrowAndANestedLoopSeesEveryLevel) {
   const Fields inner =
       body({"b"}, node("Concat", {"b", "x"}, {"c"}, int_attribute("axis", 0)) + output("c"));

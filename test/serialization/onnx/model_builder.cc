@@ -43,9 +43,9 @@ Fields tensor_header(const std::string& name, ElementType type, const Ints& size
 }
 
 ElementType element_type(DType dtype) {
-  const std::map<DType, ElementType> types = {{DType::Float32, Float}, {DType::Int32, Int32},
-                                              {DType::Int64, Int64},   {DType::Bool, Bool},
-                                              {DType::Uint8, Uint8},   {DType::Int8, Int8}};
+  const std::map<DType, ElementType> types = {
+      {DType::Float32, Float}, {DType::Int32, Int32}, {DType::Int64, Int64}, {DType::Bool, Bool},
+      {DType::Uint8, Uint8},   {DType::Int8, Int8},   {DType::Float16, Half}};
   return types.at(dtype);
 }
 

@@ -282,6 +282,19 @@ TEST(OnnxSemantics, PlacesAreCountedOnSizesThatVary) {
   Case{10, "ReverseSequence", {}, ramp({2, 2}), {list({2, 1})}}.gives(floats({2, 2}, {2, 1, 0, 3}));
 }
 
+TEST(OnnxSemantics, Float16DoesNotOverflowInsideAnOperator) {
+  const auto half = [](const TensorShape& shape, double value) {
+    return HostTensorND::full(shape, value, DType::Float16);
+  };
+  Case{13, "Gemm", float_attribute("alpha", 0.001F), half({1, 4}, 200), {half({4, 1}, 200)}}.gives(
+      half({1, 1}, 160));
+  Case{13, "Mean", {}, half({1}, 30000), {half({1}, 30000), half({1}, 30000)}}.gives(
+      half({1}, 30000));
+  Case{13, "GlobalLpPool", {}, half({1, 1, 2, 2}, 300)}.gives(half({1, 1, 1, 1}, 600));
+  Case{13, "LpPool", ints_attribute("kernel_shape", {2, 2}), half({1, 1, 2, 2}, 300)}.gives(
+      half({1, 1, 1, 1}, 600));
+}
+
 TEST(OnnxSemantics, EdgeValuesFollowNumPy) {
   Case{13, "MatMul", {}, ramp({4, 0}), {ramp({0, 4})}}.gives(HostTensorND::zeros({4, 4}));
   Case{13, "MatMul", {}, ramp({3}), {ramp({3})}}.gives(floats({}, {5}));

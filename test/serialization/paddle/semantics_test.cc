@@ -164,6 +164,22 @@ TEST(PaddleRefusals, AnInputThatWouldBeIgnoredIsRefused) {
               fails_with<UnsupportedError>("conv2d with the input ResidualData"));
 }
 
+TEST(PaddleRefusals, AnIdOutOfRangeIsAnError) {
+  const Network network = ProgramBuilder()
+                              .input("ids", {-1}, 3)
+                              .weight("w", {3, 1}, {10, 11, 12})
+                              .add("lookup_table_v2", {{"Ids", "ids"}, {"W", "w"}}, {{"Out", "y"}})
+                              .output("y")
+                              .import();
+  const auto look_up = [&](const Sizes& ids) {
+    return run(network, {HostTensorND::of<int64_t>({ids.size()}, ids)})[0].to_vector<float>();
+  };
+  EXPECT_THAT(look_up({2, 0}), testing::ElementsAre(12, 10));
+  EXPECT_THAT(look_up({}), testing::IsEmpty());
+  EXPECT_THAT([&] { look_up({1, -2}); }, fails_with<Error>("each id to be from 0 to 2, got -2"));
+  EXPECT_THAT([&] { look_up({3}); }, fails_with<Error>("got 3"));
+}
+
 TEST(PaddleRefusals, AFaultNamesItsOperator) {
   EXPECT_THAT([] { convolution({1, 2, 4, 4}, {{"strides", Sizes{0, 1}}}).import(); },
               fails_with<Error>("conv2d 'y': expected 2 sizes from 1"));
