@@ -8,7 +8,6 @@ namespace graft::paddle_test {
 namespace {
 
 using serialization::import_paddle;
-using serialization::InputFile;
 using testing::ElementsAre;
 
 // x * w2 + w10, whose weights are stored in the other order.
