@@ -61,3 +61,23 @@ def simd_library(name, deps = [], copts = [], **kwargs):
         deps = deps + ["//dnn/simd:dispatch"],
         **kwargs
     )
+
+def schema_library(name, proto):
+    """The classes that protoc generates from `proto`, without the project's warnings."""
+    stem = proto.removesuffix(".proto")
+    native.genrule(
+        name = "generate_" + name,
+        srcs = [proto],
+        outs = [stem + ".pb.cc", stem + ".pb.h"],
+        cmd = "$(location @env//:bin/protoc) -I$$(dirname $<) --cpp_out=$(RULEDIR) " + proto,
+        tools = ["@env//:bin/protoc"],
+    )
+    cc_library(
+        name = name,
+        srcs = [stem + ".pb.cc"],
+        hdrs = [stem + ".pb.h"],
+        copts = ["-O1"],
+        include_prefix = "graft/" + native.package_name(),
+        linkstatic = True,
+        deps = ["@env//:protobuf_lite"],
+    )
