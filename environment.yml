@@ -26,6 +26,8 @@ dependencies:
   - libjpeg-turbo=3.2
   - indicators=2.3
   - graphviz=14.1
+  # Training on several processes
+  - mpich=5.0
   # Tests
   - gtest=1.17
   - gmock=1.17
