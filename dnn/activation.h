@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <string_view>
 
 namespace graft::dnn {
@@ -26,11 +27,13 @@ enum class Activation : uint8_t {
   Tanh,
   /// x * (1 + erf(x / sqrt(2))) / 2.
   Gelu,
+  /// x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2.
+  GeluTanh,
 };
 
-constexpr std::array<std::string_view, 10> enum_names(Activation /*unused*/) {
-  return {"Identity",    "Relu",      "Clip", "LeakyRelu", "Sigmoid",
-          "HardSigmoid", "HardSwish", "Silu", "Tanh",      "Gelu"};
+constexpr std::array<std::string_view, 11> enum_names(Activation /*unused*/) {
+  return {"Identity",  "Relu", "Clip", "LeakyRelu", "Sigmoid", "HardSigmoid",
+          "HardSwish", "Silu", "Tanh", "Gelu",      "GeluTanh"};
 }
 
 /// The reference definition.
@@ -60,6 +63,9 @@ inline double activate(Activation kind, double x, double alpha, double beta) {
       return std::tanh(x);
     case Activation::Gelu:
       return x * std::erfc(-x / std::sqrt(2.0)) / 2;
+    case Activation::GeluTanh:
+      // (1 + tanh(u)) / 2 is the sigmoid of 2u, which does not cancel for negative x.
+      return x / (1 + std::exp(-2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   }
   return x;
 }

@@ -85,11 +85,6 @@ T invert(T a) {
   }
 }
 
-double gelu_tanh(double x) {
-  // (1 + tanh(u)) / 2 is the sigmoid of 2u, which does not cancel for negative x.
-  return x / (1 + std::exp(-2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-}
-
 // What a function may take after its operands.
 struct Constants {
   float alpha;
@@ -185,7 +180,7 @@ constexpr std::array<Row, Elemwise::nr_modes> table = {
     row<1, Floats>(Mode::HardSwish, "HardSwish", activation<Activation::HardSwish>),
     row<1, Floats>(Mode::Silu, "Silu", activation<Activation::Silu>),
     row<1, Floats>(Mode::Gelu, "Gelu", activation<Activation::Gelu>),
-    row<1, Floats>(Mode::GeluTanh, "GeluTanh", [](double a) { return gelu_tanh(a); }),
+    row<1, Floats>(Mode::GeluTanh, "GeluTanh", activation<Activation::GeluTanh>),
     row<1, Floats>(Mode::Softplus, "Softplus",
                    [](double a) { return maximum(a, 0.0) + std::log1p(std::exp(-std::abs(a))); }),
     row<1, Floats>(Mode::Elu, "Elu",
@@ -245,7 +240,7 @@ constexpr auto names = [] {
 static_assert(std::ranges::equal(names, table, {}, {}, [](const Row& r) { return r.info.name; }),
               "the rows must follow the order of the modes");
 
-constexpr std::array<std::pair<Activation, Mode>, 9> activations = {{
+constexpr std::array<std::pair<Activation, Mode>, 10> activations = {{
     {Activation::Relu, Mode::Relu},
     {Activation::Clip, Mode::Clip},
     {Activation::LeakyRelu, Mode::LeakyRelu},
@@ -255,6 +250,7 @@ constexpr std::array<std::pair<Activation, Mode>, 9> activations = {{
     {Activation::Silu, Mode::Silu},
     {Activation::Tanh, Mode::Tanh},
     {Activation::Gelu, Mode::Gelu},
+    {Activation::GeluTanh, Mode::GeluTanh},
 }};
 
 }  // namespace

@@ -75,6 +75,12 @@ const CacheSizes& cache_sizes() {
   return sizes;
 }
 
+bool has_separate_adders() {
+  // Zen 1 and 2 have them too, but a multiply-add borrows an adder's register port there.
+  static const bool has = __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes");
+  return has && current_instruction_set() >= InstructionSet::Avx2;
+}
+
 int cgroup_cpu_limit(std::string_view membership, const std::string& root) {
   int limit = 0;
   std::istringstream lines{std::string(membership)};

@@ -42,6 +42,9 @@ struct CacheSizes {
 
 const CacheSizes& cache_sizes();
 
+/// True if vector additions run on units of their own, at no cost to the multiply-adds beside them.
+bool has_separate_adders();
+
 /// The processors' worth of time, rounded up, that a process's cgroups allow, or 0 for no limit.
 /// `membership` is the text of /proc/self/cgroup, and `root` is where cgroups are mounted.
 int cgroup_cpu_limit(std::string_view membership, const std::string& root);

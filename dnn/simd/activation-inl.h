@@ -169,6 +169,13 @@ HWY_INLINE V gelu(D d, V x) {
   return hn::Mul(x, hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
 }
 
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE V gelu_tanh(D d, V x) {
+  constexpr float slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const V argument = hn::Mul(x, polynomial(d, hn::Mul(x, x), slope * 0.044715F, slope));
+  return hn::Div(x, approximation::sigmoid_divisor(d, argument));
+}
+
 /// The vector form of `dnn::activate`. With a constant `kind`, only that case is compiled.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V activate(D d, Activation kind, V x, float alpha, float beta) {
@@ -193,6 +200,8 @@ HWY_INLINE V activate(D d, Activation kind, V x, float alpha, float beta) {
       return tanh(d, x);
     case Activation::Gelu:
       return gelu(d, x);
+    case Activation::GeluTanh:
+      return gelu_tanh(d, x);
   }
   return x;
 }

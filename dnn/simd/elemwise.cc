@@ -41,12 +41,6 @@ HWY_INLINE V expm1_nonpositive(V x) {
   return hn::MulAdd(fraction, scale, hn::Sub(scale, constant(1)));
 }
 
-HWY_INLINE V gelu_tanh(V x) {
-  constexpr float slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const V argument = hn::Mul(x, polynomial(D(), hn::Mul(x, x), slope * 0.044715F, slope));
-  return hn::Div(x, approximation::sigmoid_divisor(D(), argument));
-}
-
 template <Mode M>
 HWY_INLINE V compute(V a, [[maybe_unused]] float alpha, [[maybe_unused]] float beta) {
   using enum Elemwise::Mode;
@@ -74,7 +68,7 @@ HWY_INLINE V compute(V a, [[maybe_unused]] float alpha, [[maybe_unused]] float b
   if constexpr (M == HardSwish) return activate(d, Activation::HardSwish, a, alpha, beta);
   if constexpr (M == Silu) return activate(d, Activation::Silu, a, alpha, beta);
   if constexpr (M == Gelu) return gelu(d, a);
-  if constexpr (M == GeluTanh) return gelu_tanh(a);
+  if constexpr (M == GeluTanh) return gelu_tanh(d, a);
   if constexpr (M == Softplus) {
     const V small = exp_nonpositive(d, hn::Neg(hn::Abs(a)));
     return hn::Add(hn::Max(hn::Zero(d), a), log1p_of_fraction(small));
