@@ -52,11 +52,14 @@ class Runs {
 };
 
 // Without branches or calls, so that the compiler vectorizes it.
-template <class Q>
+template <class Q, Rounding rounding>
 Q quantize(float x, float scale, Q zero) {
   constexpr float rounder = 0x1.8p23F;
   const auto offset = static_cast<float>(zero);
-  const float value = (x / scale + rounder) - rounder + offset;
+  const float steps = x / scale;
+  const float even = (steps + rounder) - rounder;
+  const bool goes_up = rounding == Rounding::Upward && steps - even == 0.5F;
+  const float value = even + (goes_up ? offset + 1 : offset);
   const float number = std::isnan(value) ? 0 : value;
   const float raised = std::max<float>(number, std::numeric_limits<Q>::min());
   return static_cast<Q>(
@@ -92,7 +95,10 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
     if constexpr (is_integer(dtype_of<Q>) && sizeof(Q) <= 4)
       convert = convert_run<Q, float, Q, dequantize<Q>>;
     if constexpr (is_integer(dtype_of<Q>) && sizeof(Q) <= 2) {
-      if (quantizes) convert = convert_run<float, Q, Q, quantize<Q>>;
+      if (!quantizes) return;
+      convert = param.rounding == Rounding::Even
+                    ? convert_run<float, Q, Q, quantize<Q, Rounding::Even>>
+                    : convert_run<float, Q, Q, quantize<Q, Rounding::Upward>>;
     }
   });
   const Runs runs(param, problem);

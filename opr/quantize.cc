@@ -60,6 +60,11 @@ SymbolVar spread(const Param& param, SymbolVar x, SymbolVar given, DType dtype) 
 
 }  // namespace
 
+SymbolVar round(SymbolVar x, dnn::Rounding rounding) {
+  const SymbolVar even = Elemwise::make({x}, Elemwise::Mode::Round);
+  return rounding == dnn::Rounding::Even ? even : where(equal(x - even, 0.5), even + 1, even);
+}
+
 GRAFT_REGISTER_OPERATOR(Quantize);
 
 SymbolVar Quantize::make(SymbolVar x, SymbolVar scale, SymbolVar zero_point, const Param& param,
@@ -79,8 +84,7 @@ Implementation Quantize::bind(const Binder& binder) const {
 
 SymbolVarArray Quantize::decompose(const SymbolVarArray& inputs) const {
   const SymbolVar x = Cast::make(inputs[0], DType::Float32);
-  const SymbolVar steps =
-      Elemwise::make({x / spread(param(), x, inputs[1], x.dtype())}, Elemwise::Mode::Round);
+  const SymbolVar steps = round(x / spread(param(), x, inputs[1], x.dtype()), param().rounding);
   return {reshape_like(
       Cast::make(steps + spread(param(), x, inputs[2], x.dtype()), inputs[2].dtype()), x)};
 }

@@ -6,6 +6,9 @@
 
 namespace graft::opr {
 
+/// The nearest integers, as floats.
+SymbolVar round(SymbolVar x, dnn::Rounding rounding = dnn::Rounding::Even);
+
 /// Rounds floats to the zero point's type, which has 8 or 16 bits, as `dnn::Quantize` says.
 class Quantize final : public OperatorOf<Quantize, dnn::Quantize::Param> {
  public:

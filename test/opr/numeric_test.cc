@@ -158,6 +158,13 @@ TEST_F(Numeric, QuantizeTakesTiesToEvenAndWildValuesToTheLimits) {
                     {5, 7, 3, 255, 0, 0}));
 }
 
+TEST_F(Numeric, QuantizeCanTakeTiesUpward) {
+  const SymbolVar x = input({6}, {0.5, 1.5, -2.5, -1.5, 0.49999997F, 250.5});
+  EXPECT_TRUE(gives(Quantize::make(x, x.make_scalar(1), scalar(graph(), 5, DType::Uint8),
+                                   {.rounding = dnn::Rounding::Upward}),
+                    {6}, {6, 7, 3, 4, 5, 255}));
+}
+
 TEST(IntegerMatrixMul, SubtractsTheZeroPoints) {
   const auto reference = [](Numbers in) {
     return Array(with(in[0].shape, -1, in[1].shape[1]), [&](const Index& i) {
