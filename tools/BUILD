@@ -40,3 +40,10 @@ graft_binary(
     copts = ["-O0"],
     deps = ["//api:graft"],
 )
+
+graft_binary(
+    name = "worker",
+    srcs = ["bench/worker.cc"],
+    copts = ["-Og"],
+    deps = ["//api:graft"],
+)

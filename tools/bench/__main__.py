@@ -1,18 +1,23 @@
-"""Checks graft against ONNX Runtime on real models, and races them."""
+"""Races graft against ONNX Runtime, OpenVINO, ncnn and MNN on real float32 models."""
 
 import argparse
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from .case import Case
-from .models import MODELS
+from .chart import draw
+from .held_out import HELD_OUT
+from .models import MODELS, Model
 from .peers import PEERS
 from .prepare import raced_case, say
-from .race import RaceError, Settings, race
-from .report import report
+from .race import RaceError, Result, Settings, race
+from .report import method, report
+from .scenarios import SCENARIOS
 from .sources import ModelUnavailableError
+
+TUNED = [model for model in MODELS if not model.is_quantized]
 
 
 def positive(text: str) -> int:
@@ -22,49 +27,82 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [model.name for model in MODELS]
+    names = [*(model.name for model in TUNED + HELD_OUT), *SCENARIOS]
     parser = argparse.ArgumentParser(
         "./dev bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
     add("--models", nargs="+", choices=names, default=names, metavar="NAME", help="what to run")
-    add("--peers", nargs="+", choices=PEERS, default=["onnxruntime"], help="whom to race")
+    add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="whom to race")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
-    add("--rounds", type=positive, default=5, help="turns that each runtime gets")
-    add("--seconds", type=float, default=1.0, help="the length of a turn")
+    add("--starts", type=positive, default=2, help="processes that each runtime gets")
+    add("--rounds", type=positive, default=3, help="turns that each process gets")
+    add("--seconds", type=float, default=0.2, help="the length of a turn")
+    chart = Path(os.environ["GRAFT_CACHE"], "speed.svg")
+    add("--chart", type=Path, default=chart, metavar="FILE", help="where the chart goes")
     add("--export-only", action="store_true", help="print the case folders, and race nothing")
-    add("--graft", type=Path, default=os.environ["GRAFT_COMMAND"], help="the program to time")
     return parser.parse_args()
 
 
-def available_cases(names: list[str]) -> Iterator[Case]:
-    for model in MODELS:
-        if model.name not in names:
-            continue
+class Run:
+    """Goes on after a model that is missing or fails, and remembers what became of each."""
+
+    def __init__(self, settings: Settings, names: list[str]) -> None:
+        self.settings = settings
+        self.names = names
+        self.outcomes: set[str] = set()
+
+    @contextmanager
+    def attempting(self, name: str) -> Iterator[None]:
+        say(f"next is {name}")
         try:
-            yield raced_case(model)
+            yield
+            self.outcomes.add("done")
         except ModelUnavailableError as error:
-            say(f"skipping {model.name}: {error}")
+            say(f"skipping {name}: {error}")
+        except RaceError as error:
+            say(f"{name} failed: {error}")
+            self.outcomes.add("failed")
+
+    def export(self) -> None:
+        for model in TUNED + HELD_OUT:
+            if model.name in self.names:
+                with self.attempting(model.name):
+                    print(raced_case(model).folder)
+
+    def race(self, title: str, models: list[Model]) -> list[Result]:
+        results = []
+        for model in models:
+            if model.name in self.names:
+                with self.attempting(model.name):
+                    results.append(race(self.settings, raced_case(model)))
+        if results:
+            print(f"## {title}", report(self.settings, results), sep="\n\n", end="\n\n", flush=True)
+        return results
+
+    def everything(self, chart: Path) -> None:
+        print(method(self.settings), end="\n\n")
+        results = self.race("Models", TUNED)
+        if results:
+            draw(self.settings, results, chart)
+            say(f"the chart is {chart}")
+        self.race("Models held out of tuning", HELD_OUT)
+        for name, scenario in SCENARIOS.items():
+            if name in self.names:
+                with self.attempting(name):
+                    print(scenario(self.settings), end="\n\n", flush=True)
 
 
 def main() -> int:
     given = parse_arguments()
-    cases = list(available_cases(given.models))
+    graft = Path(os.environ["GRAFT_COMMAND"])
+    turns = (given.rounds, given.seconds, given.starts)
+    run = Run(Settings(graft, given.peers, given.threads, *turns), given.models)
     if given.export_only:
-        print(*(case.folder for case in cases), sep="\n")
-        return 0 if cases else 1
-
-    settings = Settings(given.graft, given.peers, given.threads, given.rounds, given.seconds)
-    results = []
-    for case in cases:
-        say(f"racing {case.folder.name}")
-        try:
-            results.append(race(settings, case))
-        except RaceError as error:
-            say(f"{case.folder.name} failed: {error}")
-    if results:
-        print(report(settings, results))
-    return 0 if results and len(results) == len(cases) else 1
+        run.export()
+    else:
+        run.everything(given.chart)
+    return 0 if run.outcomes == {"done"} else 1
 
 
 if __name__ == "__main__":

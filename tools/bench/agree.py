@@ -15,7 +15,7 @@ from .case import Case, load_numbered
 from .kokoro import KOKORO
 from .models import MODELS, Model
 from .peers import PEERS
-from .prepare import case_of_all_shapes, say
+from .prepare import case_of_shapes, say
 from .race import RaceError, call
 from .sources import ModelUnavailableError
 
@@ -55,7 +55,7 @@ def replay(model: Model, folder: Path, file: Path, threads: int) -> float:
 
 
 def check(model: Model) -> str:
-    case = case_of_all_shapes(model)
+    case = case_of_shapes("agreement", model, model.shapes)
     direct = replay(model, case.folder, case.model, threads=2)
     with tempfile.TemporaryDirectory() as scratch:
         converted = Path(scratch) / "model.graft"

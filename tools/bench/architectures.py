@@ -158,23 +158,29 @@ def wav2vec2() -> Built:
     return hidden, {"sound": (torch.rand(2, 4000), TEXT_AXES)}
 
 
-def gpt2_with_cache() -> Built:
-    """From tokens and two layers' keys and values to the next token, those again, and logits."""
+def with_cache(gpt2: Any) -> Built:
+    """From tokens and each layer's keys and values to the next token, those again, and logits."""
     import torch
     from transformers import DynamicCache
 
     def step(model: Any, ids: Any, *past: Any) -> Any:
         cache = DynamicCache()
-        for layer in range(2):
+        for layer in range(sizes.n_layer):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
         logits = model(ids, past_key_values=cache).last_hidden_state[:, -1:] @ model.wte.weight.T
         present = [part for layer in cache.layers for part in (layer.keys, layer.values)]
         return logits.argmax(-1), *present, logits
 
+    sizes = gpt2.config
+    past = (1, sizes.n_head, 3, sizes.n_embd // sizes.n_head)
     inputs = {"input_ids": (torch.ones(1, 5, dtype=torch.int64), {1: "length"})}
-    inputs |= {f"past{i}": (torch.rand(1, 4, 3, WIDTH // 4), {2: "past"}) for i in range(4)}
+    inputs |= {f"past{i}": (torch.rand(past), {2: "past"}) for i in range(2 * sizes.n_layer)}
+    return wrap(gpt2, step), inputs
+
+
+def gpt2_with_cache() -> Built:
     ids = {"vocab_size": VOCABULARY, "bos_token_id": 0, "eos_token_id": 0}
-    return wrap(transformer("gpt2", initializer_range=0.2, **ids), step), inputs
+    return with_cache(transformer("gpt2", initializer_range=0.2, **ids))
 
 
 def prompt_and_empty_cache(random: np.random.Generator, shape: Shape) -> list[Array]:

@@ -18,3 +18,5 @@ dependencies:
       - pnnx==20261020
       - mnn==3.6.1
       - paddlepaddle==3.3.1
+      - matplotlib==3.11.2
+      - scikit-image==0.26.0

@@ -4,13 +4,13 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from .case import Array, Case
-from .models import MODELS, Model
+from .models import MODELS, Model, Shape
 from .peers import reference_session
 from .sources import free_axes
 
@@ -35,13 +35,13 @@ def export(model: Model, case: Case) -> None:
     model.write(case.model, Path(os.environ["GRAFT_SHARED"]))
 
 
-def store_data_sets(model: Model, case: Case, count: int) -> None:
+def store_data_sets(model: Model, case: Case, shapes: Sequence[Shape]) -> None:
     if model.is_quantized:
         case.quantized_mark.touch()
     run = reference_session(case.model)
     random = np.random.default_rng(0)
     results: list[list[Array]] = []
-    for number, shape in enumerate(model.shapes[:count]):
+    for number, shape in enumerate(shapes):
         inputs = model.inputs(random, shape)
         if number >= model.streams:
             for source, target in model.feed_back.items():
@@ -57,12 +57,13 @@ def raced_case(model: Model) -> Case:
     if not folder.exists():
         with drafting(folder) as draft:
             export(model, draft)
-            store_data_sets(model, draft, 1)
+            store_data_sets(model, draft, model.shapes[:1])
     return Case(folder)
 
 
-def case_of_all_shapes(model: Model) -> Case:
-    folder = Path(os.environ["GRAFT_CACHE"]) / "agreement" / model.name
+def case_of_shapes(purpose: str, model: Model, shapes: Sequence[Shape]) -> Case:
+    """The model with a data set for each of `shapes`."""
+    folder = Path(os.environ["GRAFT_CACHE"]) / purpose / model.name
     if not folder.exists():
         with drafting(folder) as draft:
             if model not in MODELS:
@@ -71,5 +72,5 @@ def case_of_all_shapes(model: Model) -> Case:
                 free_axes(raced_case(model).model, draft.model, model.fixed_axes)
             else:
                 draft.model.hardlink_to(raced_case(model).model)
-            store_data_sets(model, draft, len(model.shapes))
+            store_data_sets(model, draft, shapes)
     return Case(folder)

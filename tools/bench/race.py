@@ -1,21 +1,19 @@
-"""Checks graft's outputs, then times every runtime in a process of its own, in turns."""
+"""Checks every runtime's outputs, and times each in a process of its own, in turns."""
 
-import json
-import subprocess
-import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .case import Case, load_numbered
+from .prepare import say
+from .programs import RaceError, call
+from .worker import GRAFT, Worker, started
 
-GRAFT = "graft"
+__all__ = ["GRAFT", "RaceError", "call"]
 
-Figures = dict[str, float]
-
-
-class RaceError(Exception):
-    """A runtime failed, or computed something else."""
+# A peer stays in the race with a hundred times the error that graft is allowed.
+PEER_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -23,28 +21,27 @@ class Settings:
     graft: Path
     peers: list[str]
     threads: list[int]
+    # The turns that a process gets.
     rounds: int
     seconds: float
+    # The processes that a runtime gets, one after the other.
+    starts: int = 1
 
 
 @dataclass
 class Result:
     model: str
-    # graft's largest error, by the format that it loaded.
-    errors: dict[str, float]
-    # By runtime and thread count, one entry for each round.
-    rounds: dict[tuple[str, int], list[Figures]] = field(default_factory=dict)
+    # The largest of each runtime that stayed in the race.
+    errors: dict[str, float] = field(default_factory=dict)
+    # By runtime, thread count and name: "median_ms", "first_result_ms" or "added_mib".
+    figures: dict[tuple[str, int, str], list[float]] = field(default_factory=dict)
 
-    def best(self, runtime: str, threads: int, key: str) -> float:
-        return min(figures[key] for figures in self.rounds[runtime, threads])
+    def add(self, runtime: str, threads: int, key: str, value: float) -> None:
+        self.figures.setdefault((runtime, threads, key), []).append(value)
 
-
-def call(*words: object) -> str:
-    command = [str(word) for word in words]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RaceError(f"{' '.join(command)} ended with {done.returncode}: {done.stderr.strip()}")
-    return done.stdout
+    def best(self, runtime: str, threads: int, key: str = "median_ms") -> float:
+        """Infinite for a runtime that cannot run the model."""
+        return min(self.figures.get((runtime, threads, key), [float("inf")]))
 
 
 def graft_options(case: Case, threads: int) -> list[str]:
@@ -64,36 +61,43 @@ def graft_error(settings: Settings, model: Path, case: Case, threads: int) -> fl
     return accept(case, case.error_of(outputs), f"graft on {model.name} with --threads {threads}")
 
 
-def check_graft(settings: Settings, case: Case) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        converted = Path(folder) / "model.graft"
-        call(settings.graft, "convert", case.model, converted)
-        return {
-            model.suffix: max(graft_error(settings, model, case, n) for n in settings.threads)
-            for model in (case.model, converted)
-        }
+def enter(stack: ExitStack, runtime: str, case: Case, threads: int, result: Result) -> Worker:
+    worker = stack.enter_context(started(runtime, case, threads))
+    error = worker.error()
+    if runtime == GRAFT or not error <= PEER_TOLERANCE:
+        accept(case, error, runtime)
+    result.errors[runtime] = max(error, result.errors.get(runtime, 0))
+    result.add(runtime, threads, "first_result_ms", worker.first_result_ms)
+    return worker
 
 
-def time_once(settings: Settings, runtime: str, case: Case, threads: int) -> Figures:
-    figures: Figures
-    if runtime == GRAFT:
-        options = ["--json", f"--seconds={settings.seconds}", *graft_options(case, threads)]
-        figures = json.loads(call(settings.graft, "bench", case.model, *options))
-    else:
-        worker = [sys.executable, "-P", "-s", "-m", f"{__package__}.time_peer"]
-        figures = json.loads(call(*worker, runtime, case.folder, threads, settings.seconds))
-        accept(case, figures["error"], runtime)
-    return figures
+def heat(settings: Settings, runtimes: list[str], case: Case, threads: int, result: Result) -> None:
+    """Starts the runtimes and gives them their turns. A peer that fails leaves the list."""
+    with ExitStack() as stack:
+        workers = {}
+        for runtime in list(runtimes):
+            try:
+                workers[runtime] = enter(stack, runtime, case, threads, result)
+            except RaceError as error:
+                if runtime == GRAFT:
+                    raise
+                say(f"leaving out {runtime}: {error}")
+                runtimes.remove(runtime)
+        for _ in range(settings.rounds):
+            for runtime in runtimes:
+                result.add(
+                    runtime, threads, "median_ms", workers[runtime].median_ms(settings.seconds)
+                )
+            # No runtime always has the advantage of going first.
+            runtimes.append(runtimes.pop(0))
+        for runtime, worker in workers.items():
+            result.add(runtime, threads, "added_mib", worker.added_mib())
 
 
 def race(settings: Settings, case: Case) -> Result:
-    result = Result(case.folder.name, check_graft(settings, case))
+    result = Result(case.folder.name)
     runtimes = [GRAFT, *settings.peers]
-    for _ in range(settings.rounds):
+    for _ in range(settings.starts):
         for threads in settings.threads:
-            for runtime in runtimes:
-                figures = time_once(settings, runtime, case, threads)
-                result.rounds.setdefault((runtime, threads), []).append(figures)
-        # No runtime always has the advantage of going first.
-        runtimes.append(runtimes.pop(0))
+            heat(settings, runtimes, case, threads, result)
     return result

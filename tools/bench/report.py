@@ -1,13 +1,15 @@
 """The results as Markdown tables."""
 
+import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import geometric_mean
 
 from .peers import PEERS
 from .race import GRAFT, Result, Settings
 
-MIB = 1 << 20
+BASELINE = "onnxruntime"
 
 
 def table(title: str, rows: list[list[str]]) -> str:
@@ -24,49 +26,108 @@ def title_of(runtime: str) -> str:
     return PEERS[runtime].title if runtime in PEERS else runtime
 
 
+def on_threads(threads: int) -> str:
+    return f"{threads} thread{'s' if threads > 1 else ''}"
+
+
+def figure(value: float, form: str = "") -> str:
+    """With three digits, or as `form` says. A dash stands for a runtime that did not run."""
+    if not 0 < value < math.inf:
+        return "-" if value or not form else "0"
+    return format(value, form or f".{max(0, 2 - math.floor(math.log10(value)))}f")
+
+
+def mean_of(ratios: Iterable[float]) -> str:
+    known = [ratio for ratio in ratios if 0 < ratio < math.inf]
+    return f"{geometric_mean(known):.2f}" if known else "-"
+
+
+def speed_ratio(result: Result, peers: Iterable[str], threads: int) -> float:
+    """How many times as fast as the fastest of `peers` graft is."""
+    return min(result.best(peer, threads) for peer in peers) / result.best(GRAFT, threads)
+
+
+def rivals(settings: Settings) -> dict[str, list[str]]:
+    found = {"the fastest peer": settings.peers}
+    if BASELINE in settings.peers and len(settings.peers) > 1:
+        found[title_of(BASELINE)] = [BASELINE]
+    return found
+
+
 def speed_table(settings: Settings, results: list[Result], threads: int) -> str:
     runtimes = [GRAFT, *settings.peers]
-    rows = [["Model", *map(title_of, runtimes), "Speed ratio"]]
-    ratios = []
+    against = rivals(settings)
+    rows = [["Model", *map(title_of, runtimes), *(f"Against {name}" for name in against)]]
     for result in results:
-        times = [result.best(runtime, threads, "median_ms") for runtime in runtimes]
-        ratios.append(min(times[1:]) / times[0])
-        rows.append([result.model, *(f"{time:.2f}" for time in times), f"{ratios[-1]:.2f}"])
-    rows.append(["geometric mean", *("" for _ in runtimes), f"{geometric_mean(ratios):.2f}"])
-    return table(f"Milliseconds a run on {threads} thread{'s' if threads > 1 else ''}:", rows)
+        times = (figure(result.best(runtime, threads)) for runtime in runtimes)
+        ratios = (figure(speed_ratio(result, peers, threads), ".2f") for peers in against.values())
+        rows.append([result.model, *times, *ratios])
+    means = (mean_of(speed_ratio(r, peers, threads) for r in results) for peers in against.values())
+    rows.append(["geometric mean", *("" for _ in runtimes), *means])
+    return table(f"Milliseconds a run on {on_threads(threads)}:", rows)
 
 
-def cost_table(settings: Settings, results: list[Result]) -> str:
+def cost_table(settings: Settings, results: list[Result], key: str, title: str) -> str:
     runtimes = [GRAFT, *settings.peers]
-    units = {"first_result_ms": "ms", "added_mib": "MiB"}
-    columns = [(runtime, key) for key in units for runtime in runtimes]
-    rows = [["Model", *(f"{title_of(runtime)} {units[key]}" for runtime, key in columns)]]
+    peer, first = settings.peers[0], settings.threads[0]
+
+    def ratio(result: Result, threads: int) -> float:
+        return result.best(GRAFT, threads, key) / result.best(peer, threads, key)
+
+    over = [f"Over {title_of(peer)}, {on_threads(threads)}" for threads in settings.threads]
+    rows = [["Model", *map(title_of, runtimes), *over]]
     for result in results:
-        values = (result.best(runtime, settings.threads[0], key) for runtime, key in columns)
-        rows.append([result.model, *(f"{value:.1f}" for value in values)])
-    return table("Time from opening the file to the first result, and memory added:", rows)
+        costs = (figure(result.best(runtime, first, key)) for runtime in runtimes)
+        ratios = (figure(ratio(result, threads), ".2f") for threads in settings.threads)
+        rows.append([result.model, *costs, *ratios])
+    means = (mean_of(ratio(result, n) for result in results) for n in settings.threads)
+    rows.append(["geometric mean", *("" for _ in runtimes), *means])
+    return table(f"{title}, on {on_threads(first)}:", rows)
 
 
-def graft_table(settings: Settings, results: list[Result]) -> str:
-    formats = [f"Error, {suffix}" for suffix in results[0].errors]
-    rows = [["Model", *formats, "Arena MiB", "Live MiB", "Arena / live"]]
+def error_table(settings: Settings, results: list[Result]) -> str:
+    runtimes = [GRAFT, *(peer for peer in settings.peers if peer != BASELINE)]
+    rows = [["Model", *map(title_of, runtimes)]]
     for result in results:
-        plans = [result.rounds[GRAFT, threads][0] for threads in settings.threads]
-        worst = max(plans, key=lambda plan: plan["arena_bytes"] / plan["live_bytes_bound"])
-        arena, live = worst["arena_bytes"], worst["live_bytes_bound"]
-        errors = [f"{error:.1e}" for error in result.errors.values()]
-        sizes = [f"{value:.2f}" for value in (arena / MIB, live / MIB, arena / live)]
-        rows.append([result.model, *errors, *sizes])
-    return table("graft's error over the largest output, and its arena against the bound:", rows)
+        errors = (figure(result.errors.get(runtime, math.inf), ".1e") for runtime in runtimes)
+        rows.append([result.model, *errors])
+    return table("The largest difference from ONNX Runtime, over its largest output:", rows)
+
+
+def summary(settings: Settings, results: list[Result]) -> str:
+    lines = []
+    for name, peers in rivals(settings).items():
+        ratios = {
+            f"{result.model} on {on_threads(threads)}": speed_ratio(result, peers, threads)
+            for result in results
+            for threads in settings.threads
+        }
+        lowest = min(ratios, key=ratios.__getitem__)
+        lines.append(
+            f"Against {name}: geometric mean {mean_of(ratios.values())}, "
+            f"lowest {ratios[lowest]:.2f} ({lowest})."
+        )
+    return "\n".join(lines)
+
+
+def processor() -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return str(names[0]) if names else "Unknown processor"
+
+
+def method(settings: Settings) -> str:
+    return (
+        f"{processor()}. The best median of {settings.starts * settings.rounds} turns of "
+        f"{settings.seconds:g} s. A speed ratio above 1 means that graft is faster."
+    )
 
 
 def report(settings: Settings, results: list[Result]) -> str:
-    processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    method = (
-        f"{processors[0] if processors else 'Unknown processor'}. "
-        f"The best median of {settings.rounds} rounds of {settings.seconds:g} s.\n"
-        "A speed ratio above 1 means that graft is faster than every peer."
-    )
-    speeds = [speed_table(settings, results, threads) for threads in settings.threads]
-    costs = [cost_table(settings, results), graft_table(settings, results)]
-    return "\n\n".join([method, *speeds, *costs])
+    parts = [
+        *(speed_table(settings, results, threads) for threads in settings.threads),
+        summary(settings, results),
+        cost_table(settings, results, "first_result_ms", "Milliseconds to the first result"),
+        cost_table(settings, results, "added_mib", "MiB of memory added"),
+        error_table(settings, results),
+    ]
+    return "\n\n".join(parts)

@@ -1,4 +1,4 @@
-"""Times Paddle's predictor in this process, and prints JSON as `time_peer` does.
+"""Times Paddle's predictor in this process, and prints its median time and its error as JSON.
 
 Arguments: the case folder, threads, seconds, and the words of one of `SETTINGS`.
 """
@@ -8,11 +8,13 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from ..case import Array, Case
+from ..peer_worker import Commands
 from ..peers import Peer, Run
-from ..time_peer import measure
+from ..worker import FEWEST_RUNS
 
 SETTINGS = [
     ("passes", "onednn"),
@@ -49,6 +51,16 @@ def open_predictor(
         return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
 
     return run
+
+
+def measure(peer: Peer, case: Case, threads: int, seconds: float) -> dict[str, float]:
+    commands = Commands(peer, case.model, threads)
+    commands.load(str(case.data))
+    commands.open("")
+    times: list[float] = []
+    while len(times) < FEWEST_RUNS or sum(times) < seconds * 1e3:
+        times += commands.time("1")
+    return {"median_ms": median(times), "error": case.error_of(commands.outputs)}
 
 
 if __name__ == "__main__":
