@@ -531,7 +531,10 @@ graft_library(
 graft_library(
     name = "quantize",
     srcs = ["quantize.cc"],
-    hdrs = ["quantize.h"],
+    hdrs = [
+        "dynamic_quantize.h",
+        "quantize.h",
+    ],
     copts = [
         "-fno-trapping-math",
         "-fvect-cost-model=dynamic",
