@@ -67,7 +67,11 @@ Kernel Operation::bind(const Problem& problem, const AlgorithmPolicy& policy) co
         if (wanted == algorithms_[i] || wanted == cat(name_, '/', algorithms_[i])) return i;
       }
     }
-    return order.front();
+    // The last is the reference.
+    if (!policy.choose || order.size() < 3) return order.front();
+    const std::string_view wanted = policy.choose(*this, problem);
+    const auto named = std::ranges::find(order, wanted, [&](size_t i) { return algorithms_[i]; });
+    return named != order.end() ? *named : order.front();
   };
   const size_t chosen = choose();
   // So that no algorithm has to think about producing nothing.
@@ -83,7 +87,10 @@ Kernel with_inline_packing(Kernel kernel, size_t nr_inputs) {
   const size_t table_offset = align_up(kernel.workspace_bytes);
   const size_t first_offset = table_offset + align_up(nr_inputs * sizeof(void*));
   kernel.workspace_bytes = first_offset;
-  for (const Packing& packing : kernel.packings) kernel.workspace_bytes += align_up(packing.bytes);
+  for (const Packing& packing : kernel.packings) {
+    kernel.workspace_bytes += align_up(packing.bytes);
+    if (packing.input == 0) kernel.input_row = 0;
+  }
   kernel.run = [=, run = std::move(kernel.run),
                 packings = std::exchange(kernel.packings, {})](KernelArgs args) {
     auto* inputs = reinterpret_cast<const void**>(args.workspace + table_offset);

@@ -49,6 +49,10 @@ struct KernelArgs {
   /// `Kernel::state_bytes` that belong to the running context: zero at first, and kept between
   /// runs.
   std::byte* state = nullptr;
+  /// The elements from one row of input 0, and of output 0, to the next; or 0 if rows follow each
+  /// other without a gap. They are 0 unless the kernel declares `input_row` or `output_row`.
+  int64_t input_pitch = 0;
+  int64_t output_pitch = 0;
 
   template <class T>
   const T* input(size_t index) const {
@@ -82,6 +86,14 @@ struct Kernel {
   std::vector<size_t> overwritable_inputs;
   /// Floating-point operations of the direct method, with a multiply-add as two.
   double flops = 0;
+  /// True if `flops` are operations on 8-bit integers.
+  bool is_int8 = false;
+  /// Unless 0, the kernel sees input 0 (output 0) as rows of this many elements, such as the
+  /// channels of NHWC, and honours `KernelArgs::input_pitch` (`output_pitch`). It then touches
+  /// nothing between the rows, so the tensor may be a part of a concatenation or of a split.
+  /// Whoever wraps `run` in more work on that operand resets this.
+  int64_t input_row = 0;
+  int64_t output_row = 0;
   /// The memory that `run` keeps alive, such as tables and generated code. Bounds the plan cache.
   size_t held_bytes = 0;
   /// Filled in by `make_kernel`.
@@ -109,11 +121,15 @@ struct Algorithm {
   Kernel (*bind)(const Param&, const Problem&);
 };
 
+class Operation;
+
 /// Overrides the choice by priority.
 struct AlgorithmPolicy {
   bool reference_only = false;
   /// Algorithms to use wherever they apply, best first: "onednn", or "Convolution/onednn".
   std::vector<std::string> preferred;
+  /// Names one of the applicable algorithms, where none is preferred and several fast ones apply.
+  std::function<std::string_view(const Operation&, const Problem&)> choose;
 };
 
 /// An operation with its parameters, with the types erased.

@@ -19,6 +19,7 @@ Kernel with_staging(Kernel inner, const Problem& problem,
   Kernel kernel = with_inline_packing(std::move(inner), nr_inputs);
   kernel.packings = std::move(untouched);
   kernel.overwritable_inputs.clear();
+  kernel.input_row = kernel.output_row = 0;
 
   const size_t table_offset = align_up(kernel.workspace_bytes);
   const size_t first_offset = table_offset + align_up((nr_inputs + nr_outputs) * sizeof(void*));

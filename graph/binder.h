@@ -32,7 +32,25 @@ struct DynamicKernel {
   std::function<void(const Args&)> run;
 };
 
-using Implementation = std::variant<dnn::Kernel, View, DynamicKernel>;
+/// A kernel that only moves parts into a whole or out of it, described so that the planner can
+/// leave the parts inside the whole instead. The whole and every part have `rows` rows.
+struct Partition {
+  enum class Kind : uint8_t {
+    /// The output is the whole, and the kernel's inputs are its parts.
+    Join,
+    /// Input 0 is the whole, and the outputs are parts of it.
+    Split,
+  };
+
+  Kind kind = Kind::Join;
+  size_t rows = 1;
+  /// Where each part starts in a row of the whole, in bytes.
+  std::vector<size_t> offsets;
+  /// Runs where no part can stay in place.
+  dnn::Kernel kernel;
+};
+
+using Implementation = std::variant<dnn::Kernel, View, DynamicKernel, Partition>;
 
 /// One node in one plan. Its shape rule has accepted the inputs.
 class Binder {

@@ -37,6 +37,8 @@ struct StepReport {
   std::chrono::steady_clock::duration duration;
   /// Valid during the report.
   std::span<const TensorView> outputs;
+  /// True if `flops` are operations on 8-bit integers.
+  bool is_int8 = false;
 };
 
 struct PlanStatistics {

@@ -112,7 +112,8 @@ void Machine::report(const Segment& segment, size_t step, Clock::time_point star
   for (const TensorLayout& layout : info.outputs) {
     outputs.push_back({pointers_[segment.steps[step].nr_inputs + outputs.size()], layout});
   }
-  observer({*info.node, info.algorithm, info.flops, info.bytes, start, duration, outputs});
+  observer(
+      {*info.node, info.algorithm, info.flops, info.bytes, start, duration, outputs, info.is_int8});
 }
 
 void Machine::run(const Segment& segment, bool is_first, int threads, const Observer& observer) {

@@ -12,6 +12,7 @@
 
 namespace graft {
 
+class Formula;
 class Weight;
 
 struct Signature {
@@ -112,6 +113,9 @@ class Operator {
 
   /// Lets the node join a region whose images have their channels last.
   virtual void channels_last(ChannelsLast& /*layout*/) const {}
+  /// Lets the node join a fused chain of elementwise functions: writes what it computes of each
+  /// float32 element into `formula`, and returns whether it could.
+  virtual bool write_formula(Formula& /*formula*/) const { return false; }
 
   /// Null except for inputs, constants and parameters.
   virtual const Source* source() const { return nullptr; }

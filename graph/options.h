@@ -30,12 +30,21 @@ struct CompileOptions {
   bool freeze_parameters = false;
   /// The budget of the cache of plans, of which there is one for each set of input shapes.
   size_t plan_cache_bytes = size_t{32} << 20;
+  /// The bytes of activations that recomputation aims for in a backward pass. 0 means no limit.
+  size_t memory_budget = 0;
+  /// Chooses among the algorithms that apply by timing them, the first time a problem is planned.
+  bool fast_run = false;
+  /// A file that keeps those choices for later processes. It need not exist, and may be shared.
+  std::string fast_run_cache;
   /// Fills memory with NaN before each kernel gets it, to expose reads of what was never written.
   bool poison_memory = false;
   /// Called with the graph as each pass leaves it.
   std::function<void(std::string_view pass, const Network& network)> after_pass;
   /// Called for each fusion that was declined.
   DeclineLog on_declined;
+  /// Told of trouble that stops nothing, such as a damaged `fast_run_cache`, whenever a plan is
+  /// made. By default it goes to standard error.
+  std::function<void(std::string_view message)> on_notice;
 };
 
 }  // namespace graft

@@ -77,6 +77,7 @@ struct Segment {
     double flops = 0;
     size_t bytes = 0;
     std::vector<TensorLayout> outputs;
+    bool is_int8 = false;
   };
 
   struct ConstantPacking {

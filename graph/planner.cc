@@ -243,7 +243,8 @@ void Planner::plan_kernel(dnn::Kernel kernel, const dnn::Problem& problem) {
   const bool updates = entry().traits.updates_parameter;
   const std::optional<Operand> reused =
       updates ? prepare_update() : overwritable_input(kernel, get(node().output()));
-  Segment::StepInfo info{&node(), kernel.algorithm, kernel.flops, 0, problem.outputs};
+  Segment::StepInfo info{&node(), kernel.algorithm, kernel.flops,
+                         0,       problem.outputs,  kernel.is_int8};
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   for (const PlannedVar* var : data_) {
