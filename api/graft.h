@@ -40,6 +40,7 @@
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"
 #include "graft/opr/matrix_mul.h"
+#include "graft/opr/optimizer_step.h"
 #include "graft/opr/pad.h"
 #include "graft/opr/pattern.h"
 #include "graft/opr/pooling.h"

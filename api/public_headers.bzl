@@ -6,7 +6,7 @@ _NAMES = {
         activation add add_update batch_norm concat convolution cumulate dtype elemwise epilogue
         error fourier gather grid_sample half image_format kernel layer_norm layout matrix_mul pad
         pooling quantize random recurrence reduce region_pooling resize scatter selection softmax
-        text thread_pool window
+        optimizer_step text thread_pool window
     """,
     "graph": """
         attribute binder channels_last comparison context dim executable function graph inference
@@ -20,7 +20,7 @@ _NAMES = {
         add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
         convolution cumulate determinant elemwise fourier gather grad guard io layer_norm matrix_mul
         pad pattern pooling quantize random recurrence reduce reshape resize sampling scatter
-        selection slice softmax transpose
+        optimizer_step selection slice softmax transpose
     """,
     "serialization": """
         file graft_file import_options npy picture serializer

@@ -299,6 +299,17 @@ graft_library(
 )
 
 graft_library(
+    name = "optimizer_step",
+    srcs = ["optimizer_step.cc"],
+    hdrs = ["optimizer_step.h"],
+    implementation_deps = [
+        ":real_kernel",
+        "//dnn/simd:optimizer_step",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
     name = "pad",
     srcs = ["pad.cc"],
     hdrs = ["pad.h"],

@@ -155,7 +155,8 @@ void freeze_parameters(Network& network, const CompileOptions& options) {
   Rewriter rewriter(network);
   std::unordered_set<const OperatorNode*> updated;
   for (const OperatorNode* node : rewriter.nodes()) {
-    if (node->op().traits().updates_parameter) updated.insert(&node->input(0).owner());
+    if (!node->op().traits().updates_parameter) continue;
+    for (size_t i = 0; i < node->outputs().size(); ++i) updated.insert(&node->input(i).owner());
   }
   rewriter.run([&](const OperatorNode& node) -> SymbolVarArray {
     const Source* source = node.op().source();

@@ -24,10 +24,15 @@ void check_inputs(const ComputingGraph& graph, const Operator& op, const SymbolV
     GRAFT_CHECK(inputs[i], "input ", i, " is a null SymbolVar");
     GRAFT_CHECK(&inputs[i].graph() == &graph, "input ", i, " belongs to another graph");
   }
-  if (op.traits().updates_parameter) {
-    const Source* source = inputs.at(0).owner().op().source();
+}
+
+void check_updated(const SymbolVarArray& inputs, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const Source* source = inputs.at(i).owner().op().source();
     GRAFT_CHECK(source != nullptr && source->kind == Source::Kind::Parameter,
-                "expected a parameter to update, got ", inputs[0].owner());
+                "expected a parameter to update, got ", inputs[i].owner());
+    GRAFT_CHECK(std::count(inputs.data(), &inputs[i], inputs[i]) == 0,
+                "expected different parameters to update, got ", inputs[i].owner(), " twice");
   }
 }
 
@@ -130,6 +135,7 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
     }
     examples = infer_examples(node.op(), inputs, node.id_);
     facts = infer_facts(node.op(), inputs, &VarNode::facts, node.id_);
+    if (node.op().traits().updates_parameter) check_updated(inputs, facts.size());
   } catch (...) {
     rethrow_at(node.to_string());
   }

@@ -52,7 +52,7 @@ class Planner {
   bool is_lasting(const PlannedVar& var) const;
   void pack_lasting_inputs(dnn::Kernel& kernel, std::vector<Operand>& inputs);
   std::optional<Operand> overwritable_input(const dnn::Kernel& kernel, const PlannedVar& output);
-  Operand prepare_update();
+  Operand prepare_update(size_t input);
   void close(Boundary& boundary);
 
   const Network& network_;
@@ -226,11 +226,12 @@ std::optional<Operand> Planner::overwritable_input(const dnn::Kernel& kernel,
 }
 
 // Moves whatever is still needed of a parameter's old value into the arena, and gives the
-// parameter's own memory. Updates come last, so this is rare: only what follows one can be left.
-Operand Planner::prepare_update() {
-  const Slot slot = schedule_[node().input(0)].slot;
+// parameter's own memory. Updates wait for the readers, so this is rare.
+Operand Planner::prepare_update(size_t input) {
+  const Slot slot = schedule_[node().input(input)].slot;
+  const auto operands = std::span(data_).subspan(node().outputs().size());
   for (PlannedVar* var : std::exchange(aliases_[slot], {})) {
-    const bool is_operand = std::find(data_.begin() + 1, data_.end(), var) != data_.end();
+    const bool is_operand = std::ranges::find(operands, var) != operands.end();
     if (schedule_[var->var].last_read <= position_ && !is_operand) continue;
     const Operand copy{builder_.add_arena_buffer(var->bytes, position_)};
     builder_.add_copy(position_, node(), operand_of(*var), copy, layout_of(*var), threads_);
@@ -241,20 +242,26 @@ Operand Planner::prepare_update() {
 
 void Planner::plan_kernel(dnn::Kernel kernel, const dnn::Problem& problem) {
   const bool updates = entry().traits.updates_parameter;
-  const std::optional<Operand> reused =
-      updates ? prepare_update() : overwritable_input(kernel, get(node().output()));
+  // The memory of the first outputs, where that is an input's.
+  std::vector<Operand> reused;
+  if (updates) {
+    for (size_t i = 0; i < node().outputs().size(); ++i) reused.push_back(prepare_update(i));
+  } else if (const auto input = overwritable_input(kernel, get(node().output()))) {
+    reused.push_back(*input);
+  }
   Segment::StepInfo info{&node(), kernel.algorithm, kernel.flops,
                          0,       problem.outputs,  kernel.is_int8};
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   for (const PlannedVar* var : data_) {
-    inputs.push_back(updates && inputs.empty() ? reused.value_or(Operand()) : operand_of(*var));
+    const bool is_updated = updates && inputs.size() < reused.size();
+    inputs.push_back(is_updated ? reused[inputs.size()] : operand_of(*var));
     info.bytes += var->bytes;
   }
   for (const SymbolVar output : node().outputs()) {
     PlannedVar& var = get(output);
-    locate(var, reused && outputs.empty()
-                    ? *reused
+    locate(var, outputs.size() < reused.size()
+                    ? reused[outputs.size()]
                     : Operand{builder_.add_arena_buffer(var.bytes, position_)});
     outputs.push_back(operand_of(var));
     info.bytes += var.bytes;

@@ -3,6 +3,57 @@
 #include <algorithm>
 
 namespace graft {
+namespace {
+
+// By `VarNode::id`: how many of `nodes` must run before nothing reads the variable or a view of it.
+std::vector<size_t> ends_of_use(const std::vector<Schedule::Node>& nodes, size_t nr_vars) {
+  std::vector<size_t> ends(nr_vars);
+  for (size_t position = nodes.size(); position-- > 0;) {
+    const OperatorNode& node = *nodes[position].node;
+    size_t end = position + 1;
+    if (nodes[position].traits.kind == Traits::Kind::Movement) {
+      for (const SymbolVar output : node.outputs()) end = std::max(end, ends[output->id()]);
+    }
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      size_t& own = ends[node.input(i)->id()];
+      if (node.op().use(i) != Use::Shape) own = std::max(own, end);
+    }
+  }
+  return ends;
+}
+
+// Puts the updates and what follows from them among the other nodes, as early as may be, which
+// frees each gradient soon after it is made. An update waits for the readers of the old value, and
+// for the network's other outputs, so that a run that fails to compute those changes nothing.
+std::vector<Schedule::Node> interleave(const Network& network,
+                                       const std::vector<Schedule::Node>& nodes,
+                                       const std::vector<Schedule::Node>& late) {
+  // By `OperatorNode::id`: how many of `nodes` have run once the node has.
+  std::vector<size_t> places(network.graph->nodes().size());
+  for (size_t i = 0; i < nodes.size(); ++i) places[nodes[i].node->id()] = i + 1;
+  size_t earliest = 0;
+  for (const NamedVar& output : network.outputs) {
+    earliest = std::max(earliest, places[output.var.owner().id()]);
+  }
+  std::vector<size_t> ends = ends_of_use(nodes, network.graph->nr_vars());
+  for (const Schedule::Node& entry : late) {
+    size_t place = earliest;
+    for (const SymbolVar input : entry.node->inputs()) {
+      place = std::max(place, places[input.owner().id()]);
+    }
+    const size_t nr_updated = entry.traits.updates_parameter ? entry.node->outputs().size() : 0;
+    const auto updated = std::span(entry.node->inputs()).first(nr_updated);
+    for (const SymbolVar parameter : updated) place = std::max(place, ends[parameter->id()]);
+    for (const SymbolVar parameter : updated) ends[parameter->id()] = place;
+    places[entry.node->id()] = place;
+  }
+  std::vector<Schedule::Node> all = nodes;
+  all.insert(all.end(), late.begin(), late.end());
+  std::ranges::stable_sort(all, {}, [&](const auto& entry) { return places[entry.node->id()]; });
+  return all;
+}
+
+}  // namespace
 
 Schedule::Schedule(const Network& network) : vars(network.graph->nr_vars()) {
   order_nodes(network);
@@ -19,13 +70,15 @@ void Schedule::order_nodes(const Network& network) {
       continue;
     }
     const Traits traits = node->op().traits();
-    if (traits.updates_parameter) vars[node->input(0)->id()].is_updated = true;
+    for (size_t i = 0; traits.updates_parameter && i < node->outputs().size(); ++i) {
+      vars[node->input(i)->id()].is_updated = true;
+    }
     is_late[node->id()] =
         traits.updates_parameter ||
         std::ranges::any_of(node->inputs(), [&](SymbolVar in) { return is_late[in.owner().id()]; });
     (is_late[node->id()] ? late : nodes).push_back({node, traits});
   }
-  nodes.insert(nodes.end(), late.begin(), late.end());
+  if (!late.empty()) nodes = interleave(network, nodes, late);
 }
 
 void Schedule::find_needs(const Network& network) {

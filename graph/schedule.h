@@ -46,7 +46,7 @@ struct Schedule {
 
   const Var& operator[](SymbolVar var) const { return vars[var->id()]; }
 
-  /// All but inputs, constants and parameters. Updates, and what follows from them, come last.
+  /// All but inputs, constants and parameters. An update follows the readers of the old value.
   std::vector<Node> nodes;
   /// By `VarNode::id`.
   std::vector<Var> vars;

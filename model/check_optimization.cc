@@ -16,8 +16,10 @@ class ParameterBackup {
   explicit ParameterBackup(const Network& network) {
     for (const OperatorNode* node : network.nodes()) {
       if (!node->op().traits().updates_parameter) continue;
-      const std::shared_ptr<Weight>& weight = node->input(0).owner().op().source()->weight;
-      saved_.emplace_back(weight, weight->value().clone());
+      for (size_t i = 0; i < node->outputs().size(); ++i) {
+        const std::shared_ptr<Weight>& weight = node->input(i).owner().op().source()->weight;
+        saved_.emplace_back(weight, weight->value().clone());
+      }
     }
   }
   ~ParameterBackup() {

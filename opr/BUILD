@@ -24,6 +24,7 @@ graft_library(
         "//dnn:integer_matrix_mul",
         "//dnn:layer_norm",
         "//dnn:matrix_mul",
+        "//dnn:optimizer_step",
         "//dnn:pad",
         "//dnn:pooling",
         "//dnn:quantize",

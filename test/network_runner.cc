@@ -33,8 +33,10 @@ NetworkRunner::NetworkRunner(const Network& network, int level)
     : context_(Executable::make(network, {.graph_opt_level = level, .poison_memory = true})) {
   for (const OperatorNode* node : network.nodes()) {
     if (!node->op().traits().updates_parameter) continue;
-    const std::shared_ptr<Weight>& weight = node->input(0).owner().op().source()->weight;
-    updated_.emplace_back(weight, weight->value().clone());
+    for (size_t i = 0; i < node->outputs().size(); ++i) {
+      const std::shared_ptr<Weight>& weight = node->input(i).owner().op().source()->weight;
+      updated_.emplace_back(weight, weight->value().clone());
+    }
   }
 }
 

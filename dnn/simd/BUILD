@@ -70,6 +70,11 @@ simd_library(
     ],
 )
 
+simd_library(
+    name = "optimizer_step",
+    deps = [":partial"],
+)
+
 graft_library(
     name = "partial",
     hdrs = ["partial-inl.h"],

@@ -5,10 +5,12 @@ graft_test(
     srcs = [
         "add_test.cc",
         "add_update_test.cc",
+        "optimizer_step_test.cc",
     ],
     deps = [
         "//dnn:add",
         "//dnn:add_update",
+        "//dnn:optimizer_step",
         "//test:kernel_checker",
     ],
 )

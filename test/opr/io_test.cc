@@ -4,6 +4,7 @@
 #include "graft/graph/function.h"
 #include "graft/opr/add_update.h"
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/optimizer_step.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
@@ -51,6 +52,48 @@ TEST(AddUpdate, GivesTheNewValue) {
       .run({TensorShape{2}})
       .run({TensorShape{}})
       .run({TensorShape{1}});
+}
+
+TEST(OptimizerStep, GivesTheNewValue) {
+  check<1>(
+      [](Vars in) {
+        const auto parameter = [&] {
+          return SharedDeviceTensor::make(in[0].graph(), pair_of(2, 4));
+        };
+        const SymbolVar weight = parameter();
+        return OptimizerStep::make(weight, {parameter()}, in[0] + weight,
+                                   {.learning_rate = weight.make_scalar(0.25)}, {.momentum = 0.5});
+      },
+      [](Numbers in) {
+        return Array({2}, [&](const Index& i) {
+          const double old = i[0] == 0 ? 2 : 4;
+          return old - 0.25 * (0.5 * old + in[0][i] + old);
+        });
+      })
+      .disable_grad_check()
+      .run({TensorShape{2}})
+      .run({TensorShape{}})
+      .run({TensorShape{1}});
+}
+
+TEST_F(Sources, AnOptimizerStepKeepsItsStatesAndOtherReadersSeeTheOldOnes) {
+  const SymbolVar weight = SharedDeviceTensor::make(graph(), pair_of(0, 0));
+  const SymbolVar velocity = SharedDeviceTensor::make(graph(), pair_of(0, 0));
+  const SymbolVar gradient = input(pair_of(2, -4));
+  const OptimizerStep::Controls controls{.learning_rate = weight.make_scalar(1)};
+  const OptimizerStep::Param param{.momentum = 0.5};
+  const SymbolVar step = OptimizerStep::make(weight, {velocity}, gradient, controls, param);
+  HostTensorND sum;
+  const auto function = graph().compile({make_callback_copy(step + velocity, sum)});
+  function->execute();
+  function->execute();
+  EXPECT_EQ(sum.to_vector<float>(), (std::vector<float>{-5 + 2, 10 - 4}));
+  EXPECT_TRUE(gives(velocity, {2}, {3, -6}));
+
+  EXPECT_ERROR(OptimizerStep::make(weight, {}, gradient, controls, param), "1 states");
+  EXPECT_ERROR(OptimizerStep::make(weight, {weight}, gradient, controls, param), "twice");
+  EXPECT_ERROR(OptimizerStep::make(weight, {gradient}, gradient, controls, param), "a parameter");
+  EXPECT_ERROR(OptimizerStep::make(weight, {}, gradient, {weight}), "learning rate");
 }
 
 TEST_F(Sources, UpdatesLastAndOtherReadersSeeTheOldValue) {
