@@ -248,6 +248,16 @@ graft_library(
 )
 
 graft_library(
+    name = "paired_gemm",
+    srcs = ["paired_gemm.cc"],
+    hdrs = ["paired_gemm.h"],
+    deps = [
+        ":gemm",
+        "//dnn/simd:paired_gemm",
+    ],
+)
+
+graft_library(
     name = "loop_nest",
     srcs = ["loop_nest.cc"],
     hdrs = ["loop_nest.h"],
@@ -274,11 +284,14 @@ graft_library(
     srcs = [
         "matrix_mul_few_rows.cc",
         "matrix_mul_gemm.cc",
+        "matrix_mul_paired.cc",
     ],
     hdrs = [
         "matrix_mul_few_rows.h",
         "matrix_mul_gemm.h",
+        "matrix_mul_paired.h",
     ],
+    implementation_deps = [":paired_gemm"],
     deps = [
         ":gemm",
         ":matrix_mul_geometry",

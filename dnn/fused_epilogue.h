@@ -32,6 +32,9 @@ class FusedEpilogue {
     return kind == Activation::Identity || kind == Activation::Relu || kind == Activation::Clip;
   }
 
+  /// The epilogue if its activation is still to be applied after a `Destination`, or null.
+  const Epilogue* remainder() const { return is_complete() ? nullptr : &epilogue_; }
+
   /// Completes the first `rows` and `columns` of `results`, which a kernel has stored.
   void complete(const simd::Destination& results, int64_t rows, int64_t columns) const {
     if (!is_complete()) activate(results, rows, columns);

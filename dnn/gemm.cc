@@ -110,13 +110,13 @@ std::vector<int64_t> strided_offsets(int64_t count, int64_t stride) {
   return offsets;
 }
 
-GemmShares::GemmShares(int threads, int64_t rows, const Gemm& gemm, int64_t depth,
+GemmShares::GemmShares(int threads, int64_t rows, int64_t panels, int64_t all_weights,
                        int64_t row_floats)
-    : rows_(rows), panels_(std::ssize(gemm.panels())) {
+    : rows_(rows), panels_(panels) {
   // Fetching a float from beyond L2 takes about as long as this many multiply-adds.
   const double fetch = 16;
   const auto cost = [&](int64_t share_rows, int64_t share_panels) {
-    const int64_t share_weights = depth * gemm.packed_width() * share_panels / panels_;
+    const int64_t share_weights = all_weights * share_panels / panels_;
     const auto weights = static_cast<double>(share_weights);
     const auto count = static_cast<double>(share_rows);
     return count * weights + fetch * (weights + count * static_cast<double>(row_floats));

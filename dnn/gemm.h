@@ -128,7 +128,11 @@ std::vector<int64_t> strided_offsets(int64_t count, int64_t stride);
 class GemmShares {
  public:
   /// `depth` is the length of a row, and `row_floats` what the row adds to the memory read.
-  GemmShares(int threads, int64_t rows, const Gemm& gemm, int64_t depth, int64_t row_floats);
+  GemmShares(int threads, int64_t rows, const Gemm& gemm, int64_t depth, int64_t row_floats)
+      : GemmShares(threads, rows, std::ssize(gemm.panels()), depth * gemm.packed_width(),
+                   row_floats) {}
+  /// The same for `panels` that hold `all_weights` floats together.
+  GemmShares(int threads, int64_t rows, int64_t panels, int64_t all_weights, int64_t row_floats);
 
   int count() const { return row_parts_ * panel_parts_; }
   int row_parts() const { return row_parts_; }

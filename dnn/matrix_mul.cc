@@ -4,6 +4,7 @@
 #include "graft/dnn/matrix_mul_few_rows.h"
 #include "graft/dnn/matrix_mul_gemm.h"
 #include "graft/dnn/matrix_mul_geometry.h"
+#include "graft/dnn/matrix_mul_paired.h"
 #include "graft/dnn/onednn/matrix_mul.h"
 #include "graft/dnn/reference_product.h"
 
@@ -59,6 +60,7 @@ std::span<const Algorithm<Param>> MatrixMul::algorithms() {
       {"onednn", onednn_priority, onednn::bind_matrix_mul},
       {"gemm", gemm_priority, bind_gemm_matrix_mul},
       {"few_rows", few_rows_priority, bind_few_rows},
+      {"paired", paired_priority, bind_paired},
   };
   return list;
 }

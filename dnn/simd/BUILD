@@ -4,6 +4,12 @@ load("//tools/build:defs.bzl", "graft_library", "simd_library")
 
 package(default_visibility = ["//dnn:__subpackages__"])
 
+# Interleaves the long chains of independent vectors, which the processor cannot see far enough for.
+_INTERLEAVED = [
+    "-fschedule-insns",
+    "-fsched-pressure",
+]
+
 graft_library(
     name = "dispatch",
     hdrs = ["dispatch.h"],
@@ -49,6 +55,7 @@ simd_library(name = "cast")
 
 simd_library(
     name = "epilogue",
+    copts = _INTERLEAVED,
     deps = [
         ":activation",
         ":partial",
@@ -73,6 +80,11 @@ simd_library(
 simd_library(
     name = "optimizer_step",
     deps = [":partial"],
+)
+
+simd_library(
+    name = "paired_gemm",
+    deps = [":product"],
 )
 
 graft_library(

@@ -15,8 +15,42 @@ HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
+// A long function of one vector is a chain that mostly waits for itself, so several go together.
+template <Activation Kind>
+void activate_together(float* values, int64_t columns, int64_t rows, int64_t stride) {
+  constexpr hn::ScalableTag<float> d;
+  constexpr int64_t lanes = hn::MaxLanes(d);
+  const auto apply = [&](float* at, auto... offsets) HWY_ATTR {
+    const hn::Vec<decltype(d)> results[] = {activate(d, Kind, hn::LoadU(d, at + offsets), 0, 0)...};
+    const auto* result = results;
+    (hn::StoreU(*result++, d, at + offsets), ...);
+  };
+  for (int64_t row = 0; row < rows; ++row, values += stride) {
+    int64_t i = 0;
+    for (; i + 4 * lanes <= columns; i += 4 * lanes)
+      apply(values + i, 0, lanes, 2 * lanes, 3 * lanes);
+    for (; i + 2 * lanes <= columns; i += 2 * lanes) apply(values + i, 0, lanes);
+    for_each_vector(columns - i, [&](int64_t j, auto part) HWY_ATTR {
+      part.store(activate(d, Kind, part.load(values + i + j), 0, 0), values + i + j);
+    });
+  }
+}
+
 void apply_epilogue(const Epilogue& epilogue, const float* residual, float* values, int64_t columns,
                     int64_t rows, int64_t stride) {
+  switch (residual == nullptr ? epilogue.activation : Activation::Identity) {
+    case Activation::Gelu:
+      activate_together<Activation::Gelu>(values, columns, rows, stride);
+      return;
+    case Activation::GeluTanh:
+      activate_together<Activation::GeluTanh>(values, columns, rows, stride);
+      return;
+    case Activation::Silu:
+      activate_together<Activation::Silu>(values, columns, rows, stride);
+      return;
+    default:
+      break;
+  }
   const Epilogue e = epilogue;  // A copy, which the stores cannot alias.
   for (int64_t row = 0; row < rows; ++row) {
     for_each_vector(columns, [&](int64_t column, auto part) HWY_ATTR {

@@ -49,7 +49,6 @@ graft_test(
     name = "product_test",
     srcs = [
         "convolution_test.cc",
-        "matrix_mul_test.cc",
         "random_epilogue.h",
     ],
     deps = [
@@ -87,6 +86,18 @@ graft_test(
         "//dnn:integer_matrix_mul",
         "//dnn:layer_norm",
         "//dnn:recurrence",
+        "//test:kernel_checker",
+    ],
+)
+
+graft_test(
+    name = "matrix_mul_test",
+    srcs = [
+        "matrix_mul_test.cc",
+        "random_epilogue.h",
+    ],
+    deps = [
+        "//dnn:matrix_mul",
         "//test:kernel_checker",
     ],
 )

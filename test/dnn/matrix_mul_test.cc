@@ -142,6 +142,60 @@ TEST(MatrixMulKernel, AlgorithmsAgreeOnFewRowsOrColumns) {
   }
 }
 
+TEST(MatrixMulKernel, PairedProductsTakeRaggedSizes) {
+  Random random(5);
+  for (int i = 0; i < 24; ++i) {
+    const int64_t m = i == 0 ? 450 : random.integer(1, 23);
+    const int64_t n = random.integer(1, 70);
+    const int64_t k = random.integer(1, i % 2 == 0 ? 900 : 20);
+    const MatrixMul::Param param{coin(random), coin(random), random_epilogue(random)};
+    KernelChecker::of<MatrixMul>(param)
+        .set_lasting({1})
+        .expect_algorithms({"paired"})
+        .run(with_epilogue_inputs(
+                 {matrices({}, m, k, param.transpose_a), matrices({}, k, n, param.transpose_b)},
+                 param.epilogue, n, {m, n}),
+             {TensorShape{m, n}});
+  }
+}
+
+// Every term of a sum has the size of its row times its column, while the factors differ wildly.
+TEST(MatrixMulKernel, KeepsEachElementAccurateWhateverTheScales) {
+  constexpr int64_t m = 7;
+  constexpr int64_t n = 21;
+  constexpr int64_t k = 403;
+  constexpr float row_sizes[m] = {1, 1e-20F, 1e20F, 0, 3e4F, 1e-3F, 1};
+  Random random(6);
+  HostTensorND a({m, k});
+  HostTensorND b({k, n});
+  random.fill_uniform(a, 0, 1);
+  random.fill_uniform(b, 0.5, 1);
+  for (int64_t l = 0; l < k; ++l) {
+    const auto size = static_cast<float>(std::pow(10, random.integer(-6, 6)));
+    for (int64_t i = 0; i < m; ++i) a.ptr<float>()[i * k + l] *= size * row_sizes[i];
+    for (int64_t j = 0; j < n; ++j) {
+      const float column_size =
+          j == 4 || l == 9 ? 0 : std::pow(10.0F, static_cast<float>(j % 7 - 3));
+      b.ptr<float>()[l * n + j] *= column_size / size;
+    }
+  }
+  KernelChecker::of<MatrixMul>()
+      .set_lasting({1})
+      .set_generator(0, [&](HostTensorND& values, Random&) { values.copy_from(a); })
+      .set_generator(1, [&](HostTensorND& values, Random&) { values.copy_from(b); })
+      .set_tolerance({.relative = 1e-5})
+      .expect_algorithms({"paired"})
+      .run({a.layout(), b.layout()}, {TensorShape{m, n}});
+}
+
+TEST(MatrixMulKernel, NaNSpoilsOnlyItsRowOrColumn) {
+  exact({})
+      .set_lasting({1})
+      .expect_algorithms({"paired"})
+      .run_known({floats({2, 2}, {NAN, 1, 2, 3}), floats({2, 2}, {4, NAN, 5, 6})},
+                 {floats({2, 2}, {NAN, NAN, 23, NAN})});
+}
+
 TEST(MatrixMulKernel, AlgorithmsAgreeOnBatches) {
   Random random(3);
   for (int i = 0; i < 5; ++i) {
