@@ -13,8 +13,8 @@ GRAFT_REGISTER_OPERATOR(DynamicQuantize);
 
 std::array<SymbolVar, 3> DynamicQuantize::make(SymbolVar x, const Param& param,
                                                const OperatorNodeConfig& config) {
-  const OperatorNode& node = insert({x}, param, config);
-  return {node.output(0), node.output(1), node.output(2)};
+  const SymbolVarArray outputs = insert({x}, param, config).outputs();
+  return {outputs[0], outputs[1], outputs[2]};
 }
 
 std::vector<TensorType> DynamicQuantize::infer(const Inference& inputs) const {
