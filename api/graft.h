@@ -59,6 +59,7 @@
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/npy.h"
 #include "graft/serialization/onnx/converter.h"
+#include "graft/serialization/onnx/export.h"
 #include "graft/serialization/onnx/import.h"
 #include "graft/serialization/paddle/import.h"
 #include "graft/serialization/picture.h"

@@ -26,7 +26,7 @@ _NAMES = {
         file graft_file import_options npy picture serializer
     """,
     "serialization/onnx": """
-        converter import
+        converter export import
     """,
     "extension": """
         custom_operator kernel_call plugin

@@ -121,7 +121,8 @@ class OperatorDefinition {
   /// Patterns match the first two inputs in either order.
   OperatorDefinition& commutative();
 
-  /// Imports such ONNX nodes as this operator: inputs by place, and attributes by name.
+  /// Imports such ONNX nodes as this operator: inputs by place, and attributes by name. It is
+  /// exported as the first of them.
   OperatorDefinition& onnx_node(std::string domain, std::string op_type);
 
   /// Registers the operator. Throws, naming it, if the name is taken or the definition is unsound;

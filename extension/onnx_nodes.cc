@@ -1,6 +1,7 @@
 // Custom operators that stand for ONNX nodes.
 #include "graft/extension/custom_rules.h"
 #include "graft/serialization/onnx/converter.h"
+#include "graft/serialization/onnx/exporting/rules.h"
 
 namespace graft {
 namespace {
@@ -50,6 +51,10 @@ SymbolVarArray convert(const CustomRules& rules, OnnxNode& node) {
 }  // namespace
 
 void register_onnx_nodes(const std::shared_ptr<const CustomRules>& rules) {
+  if (!rules->onnx_nodes.empty()) {
+    const auto& [domain, op_type] = rules->onnx_nodes.front();
+    serialization::exporting::register_onnx_spelling(rules->name, domain, op_type);
+  }
   for (const auto& [domain, op_type] : rules->onnx_nodes) {
     serialization::register_onnx_converter(
         domain, op_type, [rules](OnnxNode& node) { return convert(*rules, node); });

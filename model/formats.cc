@@ -15,6 +15,7 @@ namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
+using serialization::ExportOptions;
 using serialization::ImportOptions;
 using serialization::InputFile;
 
@@ -24,7 +25,7 @@ struct Format {
   bool (*recognizes)(std::span<const std::byte> bytes);
   Network (*read)(const InputFile& file, const ImportOptions& options);
   // Null if graft only reads it.
-  void (*write)(const Network& network, const fs::path& path);
+  void (*write)(const Network& network, const fs::path& path, const ExportOptions& options);
 };
 
 // Formats with a signature come before those that can only be guessed.
@@ -33,10 +34,12 @@ constexpr std::array formats = {
            [](const InputFile& file, const ImportOptions& options) {
              return with_input_types(serialization::load_network(file), options);
            },
-           [](const Network& network, const fs::path& path) {
+           [](const Network& network, const fs::path& path, const ExportOptions& options) {
+             GRAFT_CHECK(!options.external_data, "only an ONNX file can have external data");
              serialization::save_network(network, path);
            }},
-    Format{"ONNX", ".onnx", serialization::looks_like_onnx, serialization::import_onnx, nullptr},
+    Format{"ONNX", ".onnx", serialization::looks_like_onnx, serialization::import_onnx,
+           serialization::export_onnx},
     Format{"Paddle", ".pdmodel", serialization::looks_like_paddle, serialization::import_paddle,
            nullptr},
 };
@@ -115,9 +118,9 @@ Network read_network(const InputFile& file, const ImportOptions& options) {
               quote(file.text().substr(0, 12)));
 }
 
-void write_network(const Network& network, const fs::path& path) {
+void write_network(const Network& network, const fs::path& path, const ExportOptions& options) {
   const Format* format = format_of_name(path);
-  if (format != nullptr && format->write != nullptr) return format->write(network, path);
+  if (format != nullptr && format->write != nullptr) return format->write(network, path, options);
   std::string extensions;
   for (const Format& other : formats) {
     if (other.write != nullptr)

@@ -6,6 +6,7 @@
 #include "graft/graph/network.h"
 #include "graft/serialization/file.h"
 #include "graft/serialization/import_options.h"
+#include "graft/serialization/onnx/export.h"
 
 namespace graft {
 
@@ -16,7 +17,8 @@ Network read_network(const std::filesystem::path& path,
 Network read_network(const serialization::InputFile& file,
                      const serialization::ImportOptions& options = {});
 
-/// Writes the format that the extension of `path` names.
-void write_network(const Network& network, const std::filesystem::path& path);
+/// Writes the format that the extension of `path` names: ".graft" or ".onnx".
+void write_network(const Network& network, const std::filesystem::path& path,
+                   const serialization::ExportOptions& options = {});
 
 }  // namespace graft

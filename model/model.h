@@ -52,7 +52,8 @@ class Model {
   /// For runs that allocate nothing, the caller's own buffers, streams and observers.
   Context& context() { return context_; }
 
-  /// Writes the graph before optimization, in the format that the extension names: ".graft".
+  /// Writes the graph before optimization, in the format that the extension names: ".graft" or
+  /// ".onnx".
   void save(const std::filesystem::path& path) const;
 
  private:

@@ -53,6 +53,11 @@ DType dtype_from_code(int64_t code) {
   return *dtype;
 }
 
+int64_t code_of(DType dtype) {
+  return std::ranges::find(element_types, std::optional(dtype), &ElementType::dtype) -
+         std::begin(element_types);
+}
+
 std::optional<int64_t> element_type_code(std::string_view name) {
   const auto* found = std::ranges::find(element_types, name, &ElementType::name);
   if (found == std::end(element_types)) return std::nullopt;

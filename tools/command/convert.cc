@@ -8,12 +8,14 @@ namespace {
 class Convert final : public Subcommand {
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.argument("OUT", target_, "The file to write, whose name ends in .graft");
+    line.argument("OUT", target_, "The file to write, whose name ends in .graft or .onnx");
+    line.flag("--external-data", options_.external_data,
+              "Put an ONNX model's weights into OUT.data, as happens anyway above 2 GiB");
     common_.declare(line);
   }
 
   int run() override {
-    write_network(common_.open(path_).network, target_);
+    write_network(common_.open(path_).network, target_, options_);
     if (common_.json()) print_json({{"path", target_}});
     return 0;
   }
@@ -21,6 +23,7 @@ class Convert final : public Subcommand {
   CommonOptions common_;
   std::string path_;
   std::string target_;
+  serialization::ExportOptions options_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ constexpr std::array subcommands = {
     Entry{"bench", "Time a model, as a whole or by operator", make_bench},
     Entry{"check", "Compare with stored outputs, or optimized with level 0", make_check},
     Entry{"inspect", "Show inputs, outputs, operators, weights, FLOPs and memory", make_inspect},
-    Entry{"convert", "Write a model as .graft", make_convert},
+    Entry{"convert", "Write a model as .graft or ONNX", make_convert},
     Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
     Entry{"list", "List the passes, the operators or the ONNX operators", make_list},
 };
