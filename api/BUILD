@@ -20,6 +20,7 @@ graft_library(
         "//serialization:picture",
         "//serialization/onnx",
         "//serialization/paddle",
+        "//train",
         "//viz",
     ],
 )

@@ -64,5 +64,6 @@
 #include "graft/serialization/paddle/import.h"
 #include "graft/serialization/picture.h"
 #include "graft/serialization/serializer.h"
+#include "graft/train/fit.h"
 #include "graft/viz/hdf5.h"
 #include "graft/viz/terminal.h"

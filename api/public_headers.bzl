@@ -35,7 +35,10 @@ _NAMES = {
         import
     """,
     "model": """
-        check drawing formats inputs interface model named_tensors observer profile summary
+        check drawing formats inputs interface model named_tensors observer profile samples summary
+    """,
+    "train": """
+        dataset fit group options trainer
     """,
     "test": """
         auto_opr_checker input_generators kernel_checker operator_checker

@@ -517,6 +517,13 @@ graft_library(
 )
 
 graft_library(
+    name = "keyed_random",
+    srcs = ["keyed_random.cc"],
+    hdrs = ["keyed_random.h"],
+    deps = [":core"],
+)
+
+graft_library(
     name = "fourier",
     srcs = ["fourier.cc"],
     hdrs = ["fourier.h"],

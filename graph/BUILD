@@ -20,6 +20,7 @@ graft_library(
         ["*.h"],
         exclude = [name + ".h" for name in TENSOR],
     ),
+    linkopts = ["-ldl"],
     deps = [
         ":tensor",
         "//dnn:core",

@@ -66,6 +66,18 @@ const Format* format_of_name(const fs::path& path) {
   return found == formats.end() ? nullptr : &*found;
 }
 
+const Format& format_to_write(const fs::path& path) {
+  const Format* format = format_of_name(path);
+  if (format != nullptr && format->write != nullptr) return *format;
+  std::string extensions;
+  for (const Format& other : formats) {
+    if (other.write != nullptr)
+      extensions += cat(extensions.empty() ? "" : " or ", other.extension);
+  }
+  fail<UnsupportedError>("cannot write ", quote(path.string()), ": expected a name that ends in ",
+                         extensions);
+}
+
 bool holds_model(const fs::path& path) {
   try {
     return format_of_content(*InputFile::make_fs(path)) != nullptr;
@@ -118,16 +130,13 @@ Network read_network(const InputFile& file, const ImportOptions& options) {
               quote(file.text().substr(0, 12)));
 }
 
+void check_writable(const fs::path& path) {
+  format_to_write(path);
+  serialization::OutputFile::make_fs(path);
+}
+
 void write_network(const Network& network, const fs::path& path, const ExportOptions& options) {
-  const Format* format = format_of_name(path);
-  if (format != nullptr && format->write != nullptr) return format->write(network, path, options);
-  std::string extensions;
-  for (const Format& other : formats) {
-    if (other.write != nullptr)
-      extensions += cat(extensions.empty() ? "" : " or ", other.extension);
-  }
-  fail<UnsupportedError>("cannot write ", quote(path.string()), ": expected a name that ends in ",
-                         extensions);
+  format_to_write(path).write(network, path, options);
 }
 
 }  // namespace graft

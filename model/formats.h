@@ -17,6 +17,9 @@ Network read_network(const std::filesystem::path& path,
 Network read_network(const serialization::InputFile& file,
                      const serialization::ImportOptions& options = {});
 
+/// Throws what `write_network` would about `path`, and writes nothing: for use before long work.
+void check_writable(const std::filesystem::path& path);
+
 /// Writes the format that the extension of `path` names: ".graft" or ".onnx".
 void write_network(const Network& network, const std::filesystem::path& path,
                    const serialization::ExportOptions& options = {});

@@ -22,6 +22,7 @@ graft_library(
         "//dnn:gather",
         "//dnn:grid_sample",
         "//dnn:integer_matrix_mul",
+        "//dnn:keyed_random",
         "//dnn:layer_norm",
         "//dnn:matrix_mul",
         "//dnn:optimizer_step",

@@ -146,11 +146,14 @@ HostTensorND decode(const Header& header, std::string_view elements) {
   return header.fortran_order ? with_axes_reversed(tensor) : tensor;
 }
 
-}  // namespace
+bool is_usable_in_place(const Header& header, std::string_view elements) {
+  const DType dtype = header.layout.dtype;
+  return !header.big_endian && !header.fortran_order && dtype != DType::Bool &&
+         reinterpret_cast<uintptr_t>(elements.data()) % size_of(dtype) == 0;
+}
 
-bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
-
-HostTensorND load_npy(const InputFile& file) {
+// With `owner`, the result may lie in the file's bytes.
+HostTensorND read(const InputFile& file, const std::shared_ptr<const void>& owner) {
   if (!is_npy(file)) file.reject("is not a .npy file: it starts ", quote(file.text().substr(0, 8)));
   try {
     std::string_view rest = file.text().substr(magic.size());
@@ -160,11 +163,23 @@ HostTensorND load_npy(const InputFile& file) {
     uint32_t length = 0;
     std::memcpy(&length, length_field.data(), length_field.size());
     const Header header = HeaderParser(take(rest, length, "header")).parse();
-    return decode(header, take(rest, header.layout.bytes(), header.layout.to_string()));
+    const TensorLayout& layout = header.layout;
+    const std::string_view elements = take(rest, layout.bytes(), layout.to_string());
+    if (owner == nullptr || !is_usable_in_place(header, elements)) return decode(header, elements);
+    return HostTensorND::borrow(const_cast<char*>(elements.data()), elements.size(), layout,
+                                layout.dtype, owner);
   } catch (const Error& error) {
     fail<FileError>("cannot read ", file.name(), ": ", error.what());
   }
 }
+
+}  // namespace
+
+bool is_npy(const InputFile& file) { return file.text().starts_with(magic); }
+
+HostTensorND load_npy(const InputFile& file) { return read(file, nullptr); }
+
+HostTensorND map_npy(const InputFile& file) { return read(file, file.owner()); }
 
 HostTensorND load_npy(const std::filesystem::path& path) {
   return load_npy(*InputFile::make_fs(path));

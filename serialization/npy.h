@@ -15,6 +15,8 @@ bool is_npy(const InputFile& file);
 /// Throws `FileError` for a damaged file, and for elements that are not real numbers or booleans.
 HostTensorND load_npy(const InputFile& file);
 HostTensorND load_npy(const std::filesystem::path& path);
+/// The same, but read-only. It lies in the file's own memory unless the elements need reordering.
+HostTensorND map_npy(const InputFile& file);
 
 /// Writes without committing.
 void save_npy(const HostTensorND& tensor, OutputFile& file);

@@ -5,6 +5,9 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <csignal>
+#include <utility>
+
 #include "graft/test/scratch_folder.h"
 
 namespace graft {
@@ -16,36 +19,57 @@ struct Outcome {
   std::string err;
 };
 
-/// Runs the program that the environment variable `variable` names, in `folder` and with no
-/// variables set.
+/// The program that the environment variable `variable` names, started in `folder` and with no
+/// variables set. It is ended with this object, unless it was waited for.
+class RunningProgram {
+ public:
+  RunningProgram(const char* variable, const std::filesystem::path& folder,
+                 std::vector<std::string> words) {
+    const char* const program = std::getenv(variable);
+    GRAFT_CHECK(program != nullptr, "expected a program's path in ", variable);
+    words.insert(words.begin(), std::filesystem::absolute(program));
+    std::vector<char*> arguments(words.size() + 1);
+    for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+
+    const std::string out = streams_ / "out";
+    const std::string err = streams_ / "err";
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, 1, out.c_str(), O_WRONLY | O_CREAT, 0600);
+    posix_spawn_file_actions_addopen(&actions, 2, err.c_str(), O_WRONLY | O_CREAT, 0600);
+    // The function that changes the child's folder alone needs glibc 2.29.
+    const std::filesystem::path home = std::filesystem::current_path();
+    std::filesystem::current_path(folder);
+    char* no_variables = nullptr;
+    const int error =
+        posix_spawn(&id_, arguments[0], &actions, nullptr, arguments.data(), &no_variables);
+    std::filesystem::current_path(home);
+    posix_spawn_file_actions_destroy(&actions);
+    GRAFT_CHECK(error == 0, "cannot run ", words[0]);
+  }
+  RunningProgram(const RunningProgram&) = delete;
+  RunningProgram& operator=(const RunningProgram&) = delete;
+  ~RunningProgram() {
+    if (id_ != 0 && kill(id_, SIGTERM) == 0) waitpid(id_, nullptr, 0);
+  }
+
+  pid_t id() const { return id_; }
+
+  Outcome wait() {
+    int status = 0;
+    GRAFT_CHECK(waitpid(std::exchange(id_, 0), &status, 0) > 0, "cannot wait for the program");
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
+            read_file(streams_ / "out"), read_file(streams_ / "err")};
+  }
+
+ private:
+  ScratchFolder streams_;
+  pid_t id_ = 0;
+};
+
 inline Outcome run_program(const char* variable, const std::filesystem::path& folder,
                            std::vector<std::string> words) {
-  const char* const program = std::getenv(variable);
-  GRAFT_CHECK(program != nullptr, "expected a program's path in ", variable);
-  words.insert(words.begin(), std::filesystem::absolute(program));
-  std::vector<char*> arguments(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
-
-  const ScratchFolder streams;
-  const std::string out = streams / "out";
-  const std::string err = streams / "err";
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, 1, out.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_addopen(&actions, 2, err.c_str(), O_WRONLY | O_CREAT, 0600);
-  // The function that changes the child's folder alone needs glibc 2.29.
-  const std::filesystem::path home = std::filesystem::current_path();
-  std::filesystem::current_path(folder);
-  pid_t child = 0;
-  char* no_variables = nullptr;
-  const int error =
-      posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), &no_variables);
-  std::filesystem::current_path(home);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = 0;
-  GRAFT_CHECK(error == 0 && waitpid(child, &status, 0) == child, "cannot run ", words[0]);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), read_file(out),
-          read_file(err)};
+  return RunningProgram(variable, folder, std::move(words)).wait();
 }
 
 }  // namespace graft

@@ -13,6 +13,7 @@ graft_library(
     deps = [
         "//extension",
         "//model",
+        "//train",
         "//viz",
         "@env//:cli11",
         "@env//:json",

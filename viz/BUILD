@@ -31,7 +31,6 @@ graft_library(
         "terminal.h",
     ],
     data = [":libgraft_hdf5.so"],
-    linkopts = ["-ldl"],
     local_defines = ["GRAFT_ENVIRONMENT_DOT='\"%s/bin/dot\"'" % PREFIX],
     deps = [
         ":plotter",

@@ -3,12 +3,14 @@
 #include <complex>
 #include <numbers>
 
+#include "graft/graph/tensor_generator.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/determinant.h"
 #include "graft/opr/fourier.h"
 #include "graft/opr/grad.h"
 #include "graft/opr/io.h"
+#include "graft/opr/keyed_random.h"
 #include "graft/opr/quantize.h"
 #include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
@@ -94,6 +96,31 @@ TEST(RandomTensor, HasTheMomentsOfItsDistribution) {
 TEST_F(Numeric, UniformNumbersAreThoseOfNumPy) {
   EXPECT_TRUE(
       gives(RandomTensor::make(list({3}), {.seed = 0}), {3}, {0.5488135, 0.7151894, 0.6027634}));
+}
+
+TEST(KeyedRandom, GivesSplitMixFromTheKeysRowOn) {
+  const auto build = [](Vars in) {
+    return KeyedRandom::make(integers(in[0].graph(), {42, 2}), in[0].symshape(), {.stream = 1});
+  };
+  const auto reference = [](Numbers in) {
+    Random seeds(42);
+    seeds.bits();
+    Random stream(seeds.bits());
+    for (int64_t skipped = 0; skipped < 2 * in[0].shape[1]; ++skipped) stream.bits();
+    return Array(in[0].shape, [&](const Index&) { return std::ldexp(stream.bits() >> 40, -24); });
+  };
+  auto checker = check<1>(build, reference);
+  checker.disable_grad_check();
+  for (const int rows : {1, 0, 300}) checker.run(Shapes{{{rows, 37}}});
+}
+
+TEST_F(Numeric, KeyedNormalNumbersHaveTheirMoments) {
+  const SymbolVar draws = KeyedRandom::make(list({5, 0}), list({100, 100}), {.normal = true});
+  const auto tenths = [](SymbolVar x) {
+    return Elemwise::make({reduce_mean(x) * 10}, Elemwise::Mode::Round);
+  };
+  EXPECT_TRUE(gives(tenths(draws), {}, {0}));
+  EXPECT_TRUE(gives(tenths(draws * draws), {}, {10}));
 }
 
 TEST(Dropout, ChangesNothingOutsideTraining) {

@@ -8,6 +8,8 @@ package(default_visibility = ["//visibility:public"])
 exports_files([
     "bin/clang-tidy",
     "bin/flatc",
+    "bin/hydra_pmi_proxy",
+    "bin/mpiexec",
     "bin/protoc",
     "bin/python",
     "onnx.proto",
@@ -77,6 +79,12 @@ cc_library(
 cc_library(
     name = "hdf5",
     linkopts = ["-lhdf5"],
+)
+
+cc_library(
+    name = "mpi",
+    linkopts = ["-lmpi"],
+    visibility = ["@graft//train:__pkg__"],
 )
 
 cc_library(name = "json")

@@ -5,6 +5,7 @@
 #include "graft/model/profile.h"
 #include "graft/tools/command/common_options.h"
 #include "graft/tools/command/report.h"
+#include "graft/tools/command/train_bench.h"
 #include "graft/tools/command/values.h"
 
 namespace graft::command {
@@ -30,6 +31,7 @@ struct Figures {
   double added_mib = 0;
   int threads = 0;
   PlanStatistics plan;
+  std::vector<float> losses;
 };
 
 Json cost_json(const Cost& cost) {
@@ -120,6 +122,7 @@ class Bench final : public Subcommand {
     line.flag("--profile", profiles_, "Add tables by node and by operator");
     line.option("--trace", "FILE", "Write a Chrome trace of one run",
                 [this](const std::string& value) { trace_path_ = value; });
+    training_.declare(line);
     common_.declare(line);
   }
 
@@ -133,11 +136,15 @@ class Bench final : public Subcommand {
     const double started = now_ms();
     const OpenedNetwork opened = common_.open(path_);
     const double opening_ms = now_ms() - started;
-    const NamedTensors inputs = common_.inputs(opened, Missing::Invent);
+    NamedTensors inputs = common_.inputs(opened, Missing::Invent);
     const double resumed = now_ms();
-    Model model(opened.network, common_.compile());
+    std::optional<Model> forward;
+    Model& model = training_.is_asked_for()
+                       ? training_.compile(opened.network, common_.compile(), inputs)
+                       : forward.emplace(opened.network, common_.compile());
     common_.first_run(model, inputs);
     figures.first_result_ms = opening_ms + now_ms() - resumed;
+    if (training_.is_asked_for()) figures.losses = TrainBench::first_losses(model);
     figures.timing = time_runs(model, inputs, seconds_);
     figures.added_mib = resident_mib("VmHWM:") - resident_before;
     figures.threads = model.context().threads();
@@ -151,6 +158,7 @@ class Bench final : public Subcommand {
     }
     if (common_.json()) {
       Json object = figures_json(figures);
+      if (training_.is_asked_for()) object["losses"] = figures.losses;
       if (profiles_) object["profile"] = profile_json(costs);
       print_json(object);
     } else {
@@ -161,6 +169,7 @@ class Bench final : public Subcommand {
   }
 
   CommonOptions common_;
+  TrainBench training_;
   std::string path_;
   std::string trace_path_;
   double seconds_ = 2;

@@ -60,6 +60,7 @@ std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_check();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_convert();
+std::unique_ptr<Subcommand> make_train();
 std::unique_ptr<Subcommand> make_list();
 std::unique_ptr<Subcommand> make_viz();
 

@@ -1,6 +1,7 @@
 #include "graft/tools/command/common_options.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "graft/dnn/thread_pool.h"
@@ -64,6 +65,12 @@ void CommonOptions::declare_compilation(CommandLine& line) {
   line.option("--algorithm", "NAME", "Prefer an algorithm: onednn, or Convolution/onednn",
               compile_.preferred_algorithms);
   line.option("--disable-pass", "NAME", "Leave out a pass", compile_.disabled_passes);
+  line.option("--memory-budget", "MIB",
+              "In training, recompute activations to keep them below this",
+              [this](const std::string& value) {
+                const double mib = std::min(parse_amount(value), 1e12);
+                compile_.memory_budget = static_cast<size_t>(std::ceil(mib * (1 << 20)));
+              });
   pass_log_.declare(line, compile_);
 }
 

@@ -36,6 +36,7 @@ class CommonOptions {
     return !named_files_.empty() || !unnamed_files_.empty() || !outputs_.empty();
   }
   bool json() const { return json_; }
+  const serialization::PictureOptions& picture() const { return picture_; }
   const CompileOptions& compile() const { return compile_; }
 
  private:

@@ -23,6 +23,7 @@ constexpr std::array subcommands = {
     Entry{"check", "Compare with stored outputs, or optimized with level 0", make_check},
     Entry{"inspect", "Show inputs, outputs, operators, weights, FLOPs and memory", make_inspect},
     Entry{"convert", "Write a model as .graft or ONNX", make_convert},
+    Entry{"train", "Train or fine-tune a model on arrays or pictures", make_train},
     Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
     Entry{"list", "List the passes, the operators or the ONNX operators", make_list},
 };

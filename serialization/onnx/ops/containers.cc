@@ -28,6 +28,16 @@ ValueList pass_on(Call& call, OnnxNode& node) {
   return {call.value(0)};
 }
 
+// PyTorch stores equal weights once, such as the fresh scales of all normalizations, and spells the
+// others as copies. Training must be able to part them.
+ValueList identity(Call& call, OnnxNode& node) {
+  const ValueList same = pass_on(call, node);
+  const Value& value = same.front();
+  const HostTensorND* stored = value.is_tensor() ? value.var.constant() : nullptr;
+  if (stored == nullptr || !is_floating(stored->dtype()) || stored->shape().ndim != 1) return same;
+  return {{node.weight(*stored)}};
+}
+
 ValueList get_element(Call& call, OnnxNode& /*node*/) {
   Value value = call.value(0);
   GRAFT_CHECK(!value.is_nothing(), "expected an optional with an element, got an empty one");
@@ -158,7 +168,7 @@ ValueList map_over(Call& call, OnnxNode& node) {
 }  // namespace
 
 void add_containers(StructuralTable& table) {
-  table["Identity"] = pass_on;
+  table["Identity"] = identity;
   table["Optional"] = [](Call& call, OnnxNode& node) {
     // An empty optional takes its type from the values that it meets in a branch or a loop.
     node.ignore("type");

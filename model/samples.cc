@@ -1,0 +1,214 @@
+#include "graft/model/samples.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+#include <numeric>
+
+#include "graft/dnn/thread_pool.h"
+#include "graft/model/folder.h"
+#include "graft/model/inputs.h"
+#include "graft/serialization/npy.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+using serialization::PictureOptions;
+using Indices = std::span<const int64_t>;
+
+void copy_row(const HostTensorND& source, int64_t from, HostTensorND& target, int64_t to) {
+  const size_t bytes = target.bytes() / target.shape(0);
+  if (bytes == 0) return;
+  std::memcpy(static_cast<std::byte*>(target.raw_ptr()) + to * bytes,
+              static_cast<const std::byte*>(source.raw_ptr()) + from * bytes, bytes);
+}
+
+HostTensorND rows_of(const HostTensorND& array, Indices indices) {
+  TensorShape shape = array.shape();
+  shape[0] = std::ssize(indices);
+  HostTensorND rows(shape, array.dtype());
+  for (int64_t i = 0; i < shape[0]; ++i) copy_row(array, indices[i], rows, i);
+  return rows;
+}
+
+// The shape of the array with the axes of size 1 that the input has.
+TensorShape fitted_shape(const TensorShape& given, const TensorInfo& input) {
+  Shape wanted = input.type.shape;
+  if (!wanted.has_rank()) return given;
+  if (wanted.rank() > 0) wanted[0] = Dim::named("samples");
+  if (!differ(wanted, given)) return given;
+  std::vector<int64_t> sizes;
+  std::copy_if(given.begin() + 1, given.end(), std::back_inserter(sizes),
+               [](int64_t size) { return size != 1; });
+  TensorShape shape{given[0]};
+  size_t used = 0;
+  for (int axis = 1; axis < wanted.rank(); ++axis) {
+    shape.push_back(wanted[axis] == Dim(1) || used == sizes.size() ? 1 : sizes[used++]);
+  }
+  GRAFT_CHECK(used == sizes.size() && !differ(wanted, shape), "expected the shape ", wanted,
+              " for the input ", quote(input.name), ", got ", given);
+  return shape;
+}
+
+// The arithmetic of `PictureOptions` on a float32 batch.
+class Normalization {
+ public:
+  Normalization(const TensorShape& shape, DType dtype, const PictureOptions& picture)
+      : gain_(dtype == DType::Uint8 ? picture.white / 255 : 1),
+        mean_(picture.mean),
+        std_(picture.std) {
+    const auto channels = static_cast<int64_t>(std::max(mean_.size(), std_.size()));
+    const int axis = shape.ndim > 1 && shape[1] == channels ? 1 : shape.ndim - 1;
+    for (std::vector<float>* values : {&mean_, &std_}) {
+      if (values->size() == 1) values->resize(channels, values->front());
+      GRAFT_CHECK(std::ssize(*values) == channels &&
+                      (channels == 1 || (axis > 0 && shape[axis] == channels)),
+                  "expected one mean and deviation, or one for each channel of ", shape, ", got ",
+                  picture.mean.size(), " and ", picture.std.size());
+    }
+    run_ = shape.product(channels == 1 ? 1 : axis + 1, shape.ndim);
+  }
+
+  bool is_needed() const {
+    return gain_ != 1 || mean_ != std::vector<float>{0} || std_ != std::vector<float>{1};
+  }
+
+  void apply(HostTensorND& batch) const {
+    float* x = batch.ptr<float>();
+    const float* const end = x + batch.size();
+    for (size_t c = 0; x != end; c = (c + 1) % mean_.size(), x += run_) {
+      std::transform(x, x + run_, x, [gain = gain_, mean = mean_[c], std = std_[c]](float value) {
+        return (value * gain - mean) / std;
+      });
+    }
+  }
+
+ private:
+  float gain_;
+  std::vector<float> mean_;
+  std::vector<float> std_;
+  // How many elements in a row belong to one channel.
+  int64_t run_ = 0;
+};
+
+bool names_picture(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
+// `above` holds the real paths of the enclosing folders, to which a link may lead back.
+void list_pictures(const fs::path& root, const fs::path& below, std::vector<fs::path> above,
+                   std::vector<fs::path>& files) {
+  std::error_code ignored;
+  const fs::path real = fs::canonical(root / below, ignored);
+  if (std::ranges::count(above, real) > 0) return;
+  above.push_back(real);
+  for (const fs::path& path : entries_of(root / below)) {
+    if (path.filename().string().starts_with('.')) continue;
+    if (fs::is_directory(path, ignored)) {
+      list_pictures(root, below / path.filename(), above, files);
+    } else if (names_picture(path)) {
+      files.push_back(below / path.filename());
+    }
+  }
+}
+
+HostTensorND load_sample(const fs::path& path, const TensorInfo& input,
+                         const PictureOptions& picture) {
+  const auto file = serialization::InputFile::make_fs(path);
+  if (!is_picture(*file)) file->reject("is neither a PNG nor a JPEG picture");
+  return load_input(path, input, picture, nullptr);
+}
+
+}  // namespace
+
+Samples::Samples(const HostTensorND& array) {
+  GRAFT_CHECK(array.shape().ndim > 0, "expected samples along a first axis, got ", array.layout());
+  size_ = array.shape(0);
+  read_ = [array](Indices indices, int /*threads*/) { return rows_of(array, indices); };
+}
+
+Samples::Samples(const HostTensorND& array, const TensorInfo& input, const PictureOptions& picture)
+    : Samples(array) {
+  const DType dtype = input.type.dtype;
+  GRAFT_CHECK(is_floating(dtype) || !is_floating(array.dtype()), "expected ", dtype,
+              " for the input ", quote(input.name), ", got ", array.dtype());
+  const HostTensorND fitted = array.reshaped(fitted_shape(array.shape(), input));
+  std::optional<Normalization> normalization;
+  if (is_floating(dtype)) normalization.emplace(fitted.shape(), array.dtype(), picture);
+  read_ = [=](Indices indices, int /*threads*/) {
+    HostTensorND batch = rows_of(fitted, indices);
+    if (normalization && normalization->is_needed()) {
+      batch = batch.astype(DType::Float32);
+      normalization->apply(batch);
+    }
+    return batch.astype(dtype);
+  };
+}
+
+Samples Samples::open(const fs::path& path, const TensorInfo& input,
+                      const PictureOptions& picture) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+    const auto file = serialization::InputFile::make_fs(path);
+    const HostTensorND array = serialization::map_npy(*file);
+    try {
+      return {array, input, picture};
+    } catch (Error& error) {
+      error.add_context(file->name());
+      throw;
+    }
+  }
+  const auto files = std::make_shared<std::vector<fs::path>>();
+  list_pictures(path, {}, {}, *files);
+  if (files->empty()) {
+    fail<FileError>("expected PNG or JPEG files in the folder ", quote(path.string()),
+                    ", found none");
+  }
+  std::ranges::sort(*files);
+  const TensorLayout first = load_sample(path / files->front(), input, picture).layout();
+  GRAFT_CHECK(first.ndim == 4, "expected ", input.type, " for the input ", quote(input.name),
+              ", got a batch of pictures");
+  const TensorInfo settled{input.name, {first.dtype, first.shape()}};
+
+  Samples samples;
+  samples.size_ = std::ssize(*files);
+  samples.files_ = files;
+  samples.read_ = [=](Indices indices, int threads) {
+    HostTensorND batch({indices.size(), first[1], first[2], first[3]}, first.dtype);
+    dnn::parallel_ranges(threads, batch.shape(0), [&](int64_t begin, int64_t end, int /*piece*/) {
+      for (int64_t i = begin; i < end; ++i) {
+        const fs::path file = path / (*files)[indices[i]];
+        const HostTensorND sample = load_sample(file, settled, picture);
+        GRAFT_CHECK(sample.layout() == first, "expected ", first, " from ", quote(file.string()),
+                    ", got ", sample.layout());
+        copy_row(sample, 0, batch, i);
+      }
+    });
+    return batch;
+  };
+  return samples;
+}
+
+std::span<const fs::path> Samples::files() const {
+  return files_ != nullptr ? *files_ : std::span<const fs::path>();
+}
+
+HostTensorND Samples::take(Indices indices, int threads) const {
+  for (const int64_t index : indices) {
+    GRAFT_CHECK(index >= 0 && index < size_, "expected one of ", size_, " samples, got number ",
+                index);
+  }
+  return read_(indices, std::max(threads, 1));
+}
+
+HostTensorND Samples::take(int64_t first, int64_t count) const {
+  GRAFT_CHECK(first >= 0 && count >= 0 && count <= size_ - first, "expected some of ", size_,
+              " samples, got ", count, " from number ", first);
+  std::vector<int64_t> indices(count);
+  std::iota(indices.begin(), indices.end(), first);
+  return read_(indices, 1);
+}
+
+}  // namespace graft

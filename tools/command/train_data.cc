@@ -1,0 +1,110 @@
+#include "graft/tools/command/train_data.h"
+
+#include "graft/serialization/npy.h"
+#include "graft/tools/command/values.h"
+
+namespace graft::command {
+namespace {
+
+using serialization::PictureOptions;
+using Files = std::map<std::string, std::string>;
+
+// `option` and `labels_option` are how the user gives `files` and `labels`.
+struct Sources {
+  std::string_view option;
+  Files files;
+  std::string_view labels_option;
+  std::string labels;
+};
+
+train::Dataset open_data(const Network& network, const Sources& sources,
+                         const PictureOptions& picture, const std::vector<std::string>& classes) {
+  const std::vector<TensorInfo> inputs = inputs_of(network);
+  std::map<std::string, Samples> samples;
+  for (const TensorInfo& input : inputs) {
+    const auto file = sources.files.find(input.name);
+    GRAFT_CHECK(file != sources.files.end(), "expected samples for the input ", quote(input.name),
+                ", got none: give them with ", sources.option);
+    if (std::error_code ignored; sources.labels.empty() && inputs.size() == 1 &&
+                                 std::filesystem::is_directory(file->second, ignored)) {
+      return train::Dataset::of_folder(file->second, input, picture, classes);
+    }
+    samples.emplace(input.name, Samples::open(file->second, input, picture));
+  }
+  if (sources.labels.empty()) {
+    fail<UsageError>(sources.labels_option, " is required, unless ", sources.option,
+                     " is a folder with a subfolder for each class");
+  }
+  return {samples, serialization::map_npy(*serialization::InputFile::make_fs(sources.labels))};
+}
+
+Files files_by_input(const Network& network, const std::vector<std::string>& given) {
+  const std::vector<TensorInfo> inputs = inputs_of(network);
+  Files files;
+  std::vector<std::string> unnamed;
+  for (const std::string& text : given) {
+    const auto [name, file] = split_named_file(text);
+    if (name.empty()) {
+      unnamed.push_back(file);
+    } else {
+      files[inputs[place_of(name, inputs, "input")].name] = file;
+    }
+  }
+  auto next = unnamed.begin();
+  for (const TensorInfo& input : inputs) {
+    if (next != unnamed.end() && files.emplace(input.name, *next).second) ++next;
+  }
+  GRAFT_CHECK(next == unnamed.end(), "--validation: expected a file for each of the model's ",
+              inputs.size(), " inputs, got ", quote(*next),
+              " too; labels go in --validation-labels");
+  return files;
+}
+
+bool is_number(const std::string& text) {
+  std::error_code ignored;
+  return text.find_first_not_of("0123456789.-e") == std::string::npos &&
+         !std::filesystem::exists(text, ignored);
+}
+
+}  // namespace
+
+void DataOptions::declare(CommandLine& line) {
+  line.option("--labels", "FILE", "A .npy array with a class index or a target for each sample",
+              [this](const std::string& value) { labels_ = value; });
+  line.option("--validation", "SHARE|[NAME=]FILE",
+              "A share of the samples to set aside, such as 0.1, or other samples as for --input",
+              [this](const std::string& value) {
+                if (!is_number(value)) return validation_files_.push_back(value);
+                validation_share_ = parse_amount(value);
+                GRAFT_CHECK(validation_share_ < 1, "expected a share below 1, got ", value);
+              });
+  line.option("--validation-labels", "FILE", "The labels of those other samples",
+              [this](const std::string& value) { validation_labels_ = value; });
+}
+
+void DataOptions::check() const {
+  if (validation_share_ > 0 && !validation_files_.empty()) {
+    fail<UsageError>("--validation: expected a share or files, got both");
+  }
+  if (!validation_labels_.empty() && validation_files_.empty()) {
+    fail<UsageError>("--validation-labels needs --validation FILE");
+  }
+}
+
+train::Dataset DataOptions::training(const OpenedNetwork& opened,
+                                     const PictureOptions& picture) const {
+  if (opened.files.empty()) fail<UsageError>("--input is required");
+  return open_data(opened.network, {"--input", opened.files, "--labels", labels_}, picture, {});
+}
+
+std::optional<train::Dataset> DataOptions::validation(const Network& network,
+                                                      const PictureOptions& picture,
+                                                      train::Dataset& training) const {
+  if (validation_share_ > 0) return training.split_off(validation_share_);
+  if (validation_files_.empty()) return std::nullopt;
+  const Sources sources{"--validation", files_by_input(network, validation_files_),
+                        "--validation-labels", validation_labels_};
+  return open_data(network, sources, picture, training.class_names());
+}
+
+}  // namespace graft::command

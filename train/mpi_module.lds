@@ -1,0 +1,4 @@
+{
+  global: graft_join_mpi;
+  local: *;
+};
