@@ -4,7 +4,8 @@
 _NAMES = {
     "dnn": """
         activation add add_update batch_norm concat convolution cumulate dtype elemwise epilogue
-        error fourier gather grid_sample half image_format kernel layer_norm layout matrix_mul pad
+        error fourier gather grid_sample half image_format kernel layer_norm layout machine_limits
+        matrix_mul pad
         pooling quantize random recurrence reduce region_pooling resize scatter selection softmax
         optimizer_step text thread_pool window
     """,

@@ -533,6 +533,16 @@ graft_library(
 )
 
 graft_library(
+    name = "machine_limits",
+    srcs = ["machine_limits.cc"],
+    hdrs = ["machine_limits.h"],
+    implementation_deps = [
+        ":core",
+        "//dnn/simd:peak",
+    ],
+)
+
+graft_library(
     name = "determinant",
     srcs = ["determinant.cc"],
     hdrs = ["determinant.h"],

@@ -8,6 +8,7 @@ graft_library(
     hdrs = glob(["*.h"]),
     implementation_deps = ["@env//:json"],
     deps = [
+        "//dnn:machine_limits",
         "//gopt",
         "//graph",
         "//opr",

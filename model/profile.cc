@@ -1,9 +1,11 @@
 #include "graft/model/profile.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "graft/graph/operator.h"
+#include "graft/graph/weight.h"
 #include "graft/model/observer.h"
 
 namespace graft {
@@ -32,11 +34,21 @@ void repeat(double seconds, size_t most_runs, const Run& run) {
   }
 }
 
+double weight_bytes_of(const OperatorNode& node) {
+  double bytes = 0;
+  for (const SymbolVar input : node.inputs()) {
+    const Source* source = input.owner().op().source();
+    if (source != nullptr && source->weight) bytes += source->weight->layout().bytes();
+  }
+  return bytes;
+}
+
 NodeCost describe(const StepReport& step) {
   NodeCost cost{{step.node.op().title(), std::string(step.algorithm)}};
   cost.name = step.node.name().empty() ? step.node.output().name() : step.node.name();
   for (const SymbolVar input : step.node.inputs()) cost.input_shapes.push_back(input.type().shape);
   if (!step.outputs.empty()) cost.output_shape = step.outputs.front().layout.shape();
+  cost.is_int8 = step.is_int8;
   cost.node = &step.node;
   return cost;
 }
@@ -52,7 +64,8 @@ std::vector<Cost> by_operator(const std::vector<NodeCost>& nodes) {
       continue;
     }
     ++sum->nr_nodes;
-    for (const auto field : {&Cost::ms, &Cost::share, &Cost::flops, &Cost::bytes}) {
+    for (const auto field : {&Cost::ms, &Cost::share, &Cost::flops, &Cost::bytes,
+                             &Cost::arithmetic_ms, &Cost::memory_ms}) {
       (*sum).*field += node.*field;
     }
   }
@@ -80,6 +93,7 @@ class Recorder {
     samples_[place].back() += to_ms(step.duration);
     profile_.nodes[place].flops += step.flops;
     profile_.nodes[place].bytes += static_cast<double>(step.bytes);
+    profile_.nodes[place].weight_bytes += weight_bytes_of(step.node);
     if (profile_.events.empty()) first_start_ = step.start;
     profile_.events.push_back({place, to_ms(step.start - first_start_), to_ms(step.duration)});
   }
@@ -92,6 +106,7 @@ class Recorder {
       node.ms = quantile(samples_[i], 0.5);
       node.flops /= static_cast<double>(nr_runs_);
       node.bytes /= static_cast<double>(nr_runs_);
+      node.weight_bytes = std::min(node.weight_bytes / static_cast<double>(nr_runs_), node.bytes);
       total_ms += node.ms;
     }
     for (NodeCost& node : profile_.nodes) node.share = total_ms > 0 ? node.ms / total_ms : 0;
@@ -108,6 +123,23 @@ class Recorder {
 };
 
 }  // namespace
+
+void Profile::compare_with(const dnn::MachineLimits& limits) {
+  // A node without arithmetic, such as the lookup of an embedding, reads no more than it writes.
+  const auto weights_read = [](const NodeCost& node) {
+    return std::min(node.weight_bytes, node.flops > 0 ? INFINITY : node.bytes - node.weight_bytes);
+  };
+  double all_weights = 0;
+  for (const NodeCost& node : nodes) all_weights += weights_read(node);
+  for (NodeCost& node : nodes) {
+    const double rate = node.is_int8 ? limits.int8_gops_per_second : limits.gflops_per_second;
+    const double activations = node.bytes - node.weight_bytes;
+    node.arithmetic_ms = node.flops / rate / 1e6;
+    node.memory_ms = limits.reading_ms(activations, activations) +
+                     limits.reading_ms(weights_read(node), all_weights);
+  }
+  operators = by_operator(nodes);
+}
 
 Timing time_runs(Model& model, const NamedTensors& inputs, double seconds) {
   constexpr size_t most_runs = size_t{1} << 24;  // Bounds the memory of the samples.

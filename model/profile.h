@@ -1,9 +1,11 @@
 // How long a model's runs take, and where the time goes.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "graft/dnn/machine_limits.h"
 #include "graft/model/model.h"
 
 namespace graft {
@@ -32,9 +34,15 @@ struct Cost {
   double flops = 0;
   /// The size of the inputs and outputs.
   double bytes = 0;
+  /// The least time that the arithmetic, and that moving the data, could take. They are 0 until
+  /// `Profile::compare_with`.
+  double arithmetic_ms = 0;
+  double memory_ms = 0;
 
   double gflops_per_second() const { return ms > 0 ? flops / ms / 1e6 : 0; }
   double gigabytes_per_second() const { return ms > 0 ? bytes / ms / 1e6 : 0; }
+  /// 1 at the nearer of the two limits. An algorithm that saves arithmetic can exceed that.
+  double share_of_limit() const { return ms > 0 ? std::max(arithmetic_ms, memory_ms) / ms : 0; }
 };
 
 struct NodeCost : Cost {
@@ -43,6 +51,10 @@ struct NodeCost : Cost {
   /// As far as they are known before a run.
   std::vector<Shape> input_shapes;
   TensorShape output_shape;
+  /// The part of `bytes` that is weights.
+  double weight_bytes = 0;
+  /// True if `flops` are operations on 8-bit integers.
+  bool is_int8 = false;
   /// In the optimized graph, which the model owns.
   const OperatorNode* node = nullptr;
 };
@@ -61,6 +73,9 @@ struct Profile {
   std::vector<Cost> operators;
   std::vector<Event> events;
 
+  /// Fills in the costs' least times. A node's activations come from the smallest cache that holds
+  /// them, and its weights from the smallest that holds all the model's.
+  void compare_with(const dnn::MachineLimits& limits);
   /// The events as JSON that chrome://tracing and Perfetto open.
   std::string chrome_trace() const;
 };

@@ -53,6 +53,8 @@ simd_library(
 
 simd_library(name = "cast")
 
+simd_library(name = "peak")
+
 simd_library(
     name = "epilogue",
     copts = _INTERLEAVED,

@@ -170,6 +170,25 @@ TEST(Profile, AccountsForEachKernel) {
   EXPECT_NEAR(shares, 1, 1e-9);
 }
 
+TEST(Profile, HoldsEachNodeAgainstTheNearerLimit) {
+  const dnn::MachineLimits limits = {"", 100, 400, {{"L2", 1e6, 50}, {"memory", INFINITY, 10}}};
+  const auto node = [](const char* op, double flops, double bytes, double weight_bytes) {
+    NodeCost cost{{.op = op, .ms = 2, .flops = flops, .bytes = bytes}};
+    cost.weight_bytes = weight_bytes;
+    return cost;
+  };
+  Profile costs;
+  costs.nodes = {node("Product", 1e8, 7e5, 6e5), node("Product", 1e8, 6e5, 6e5),
+                 node("Lookup", 0, 1e9 + 2e6, 1e9)};
+  costs.nodes[1].is_int8 = true;
+  costs.compare_with(limits);
+  EXPECT_DOUBLE_EQ(costs.nodes[0].arithmetic_ms, 1);
+  EXPECT_DOUBLE_EQ(costs.nodes[0].memory_ms, 0.002 + 0.06);
+  EXPECT_DOUBLE_EQ(costs.nodes[1].share_of_limit(), 0.25 / 2);
+  EXPECT_DOUBLE_EQ(costs.nodes[2].share_of_limit(), (0.2 + 0.2) / 2);
+  EXPECT_DOUBLE_EQ(costs.operators[0].share_of_limit(), 1.25 / 4);
+}
+
 // Takes the absolute value for "hidden", in a network that asks for that.
 void sabotage(Network& network, const CompileOptions& /*options*/) {
   if (!network.metadata.contains("sabotage")) return;

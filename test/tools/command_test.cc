@@ -104,6 +104,8 @@ TEST_F(Command, BenchReportsFiguresAProfileAndATrace) {
     EXPECT_GT(json[key], 0) << key;
   EXPECT_EQ(json["threads"], 1);
   EXPECT_EQ(json["profile"]["nodes"][0]["shape"], Json({5, 3}));
+  EXPECT_GT(json["profile"]["nodes"][0]["share_of_limit"], 0);
+  EXPECT_GT(json["profile"]["limits"]["gflops_per_second"], 0);
   const Json events = Json::parse(read_file(folder / "trace.json"))["traceEvents"];
   EXPECT_EQ(events.size(), 4);
   EXPECT_EQ(events[0]["name"], "dense");

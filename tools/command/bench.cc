@@ -1,9 +1,9 @@
 #include <chrono>
 #include <fstream>
-#include <iostream>
 
 #include "graft/model/profile.h"
 #include "graft/tools/command/common_options.h"
+#include "graft/tools/command/profile_report.h"
 #include "graft/tools/command/report.h"
 #include "graft/tools/command/train_bench.h"
 #include "graft/tools/command/values.h"
@@ -34,29 +34,6 @@ struct Figures {
   std::vector<float> losses;
 };
 
-Json cost_json(const Cost& cost) {
-  return {{"operator", cost.op},
-          {"algorithm", cost.algorithm},
-          {"ms", cost.ms},
-          {"share", cost.share},
-          {"gflops_per_second", cost.gflops_per_second()},
-          {"gigabytes_per_second", cost.gigabytes_per_second()}};
-}
-
-Json profile_json(const Profile& profile) {
-  Json operators = Json::array();
-  for (const Cost& cost : profile.operators) {
-    operators.push_back(cost_json(cost));
-    operators.back()["nodes"] = cost.nr_nodes;
-  }
-  Json nodes = Json::array();
-  for (const NodeCost& cost : profile.nodes) {
-    nodes.push_back({{"name", cost.name}, {"shape", shape_json(cost.output_shape)}});
-    nodes.back().update(cost_json(cost));
-  }
-  return {{"operators", operators}, {"nodes", nodes}};
-}
-
 Json figures_json(const Figures& figures) {
   return {{"median_ms", figures.timing.median_ms},
           {"fastest_ms", figures.timing.fastest_ms},
@@ -81,37 +58,6 @@ void print_figures(const Figures& figures) {
   table.add({"first result", cat(fixed(figures.first_result_ms, 1), " ms")});
   table.add({"added memory", cat(fixed(figures.added_mib, 1), " MiB")});
   table.print();
-}
-
-std::vector<std::string> cost_row(const Cost& cost, std::initializer_list<std::string> more) {
-  std::vector<std::string> row = {cost.op,
-                                  cost.algorithm,
-                                  fixed(cost.ms, 3),
-                                  fixed(cost.share * 100, 1) + '%',
-                                  cost.flops > 0 ? fixed(cost.gflops_per_second(), 1) : "",
-                                  fixed(cost.gigabytes_per_second(), 1)};
-  row.insert(row.end(), more);
-  return row;
-}
-
-void print_profile(const Profile& profile) {
-  Table nodes("llrrrrlll");
-  nodes.add(
-      {"operator", "algorithm", "ms", "share", "GFLOP/s", "GB/s", "output", "inputs", "node"});
-  for (const NodeCost& cost : profile.nodes) {
-    std::string shapes;
-    for (size_t i = 0; i < std::min<size_t>(cost.input_shapes.size(), 2); ++i) {
-      shapes += cat(cost.input_shapes[i], ' ');
-    }
-    nodes.add(cost_row(cost, {cost.output_shape.to_string(), shapes, cost.name}));
-  }
-  Table operators("llrrrrr");
-  operators.add({"operator", "algorithm", "ms", "share", "GFLOP/s", "GB/s", "nodes"});
-  for (const Cost& cost : profile.operators) operators.add(cost_row(cost, {cat(cost.nr_nodes)}));
-  for (const Table* table : {&nodes, &operators}) {
-    table->print();
-    std::cout << '\n';
-  }
 }
 
 class Bench final : public Subcommand {
@@ -159,10 +105,10 @@ class Bench final : public Subcommand {
     if (common_.json()) {
       Json object = figures_json(figures);
       if (training_.is_asked_for()) object["losses"] = figures.losses;
-      if (profiles_) object["profile"] = profile_json(costs);
+      if (profiles_) object["profile"] = profile_json(costs, figures.threads);
       print_json(object);
     } else {
-      if (profiles_) print_profile(costs);
+      if (profiles_) print_profile(costs, figures.threads);
       print_figures(figures);
     }
     return 0;
