@@ -569,35 +569,79 @@ graft_library(
     deps = [":core"],
 )
 
+# A fused multiply-add would round differently on some processors than on others.
+_QUANTIZED_COPTS = [
+    "-ffp-contract=off",
+    "-fno-trapping-math",
+    "-fvect-cost-model=dynamic",
+]
+
 graft_library(
-    name = "quantize",
-    srcs = ["quantize.cc"],
-    hdrs = [
-        "dynamic_quantize.h",
-        "quantize.h",
-    ],
-    copts = [
-        "-fno-trapping-math",
-        "-fvect-cost-model=dynamic",
-    ],
-    implementation_deps = [
-        ":plain_type",
-        ":real_kernel",
-    ],
+    name = "requantization",
+    srcs = ["requantization.cc"],
+    hdrs = ["requantization.h"],
+    copts = _QUANTIZED_COPTS,
     deps = [":core"],
 )
 
 graft_library(
-    name = "integer_matrix_mul",
-    srcs = ["integer_matrix_mul.cc"],
-    hdrs = ["integer_matrix_mul.h"],
-    copts = [
-        "-fno-trapping-math",
-        "-fvect-cost-model=dynamic",
+    name = "quantize",
+    srcs = [
+        "dynamic_quantize.cc",
+        "quantize.cc",
+        "quantized_elemwise.cc",
     ],
+    hdrs = [
+        "dynamic_quantize.h",
+        "quantize.h",
+        "quantized_elemwise.h",
+    ],
+    copts = _QUANTIZED_COPTS,
     implementation_deps = [
+        ":channels_last",
+        ":claim",
+        ":plain_type",
+        ":real_kernel",
+        "//dnn/simd:requantize",
+    ],
+    deps = [
+        ":pooling_geometry",
+        ":requantization",
+    ],
+)
+
+graft_library(
+    name = "integer_products",
+    srcs = [
+        "integer_convolution.cc",
+        "integer_depthwise.cc",
+        "integer_gemm.cc",
+        "integer_matrix_mul.cc",
+        "integer_panels.cc",
+        "integer_product.cc",
+        "integer_winograd.cc",
+    ],
+    hdrs = [
+        "integer_convolution.h",
+        "integer_depthwise.h",
+        "integer_gemm.h",
+        "integer_matrix_mul.h",
+        "integer_panels.h",
+        "integer_product.h",
+        "integer_winograd.h",
+    ],
+    copts = _QUANTIZED_COPTS,
+    implementation_deps = [
+        ":channels_last",
         ":claim",
         ":gemm",
+        "//dnn/simd:integer_depthwise",
+        "//dnn/simd:integer_gemm",
+        "//dnn/simd:integer_winograd",
+        "//dnn/simd:requantize",
     ],
-    deps = [":core"],
+    deps = [
+        ":convolution_geometry",
+        ":requantization",
+    ],
 )

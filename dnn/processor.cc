@@ -62,8 +62,9 @@ InstructionSet current_instruction_set() {
 }
 
 InstructionSetCap::InstructionSetCap(InstructionSet cap) {
-  // Newer targets have lower bits.
-  dispatch_to(native_targets() & ~(highway_targets[static_cast<size_t>(cap)] - 1));
+  // Newer targets have lower bits. AVX-512 includes its extensions, such as VNNI.
+  const int64_t newer = highway_targets[static_cast<size_t>(cap)] - 1;
+  dispatch_to(native_targets() & ~(cap == InstructionSet::Avx512 ? 0 : newer));
 }
 
 InstructionSetCap::~InstructionSetCap() { dispatch_to(native_targets()); }

@@ -5,6 +5,7 @@
 
 #include "graft/dnn/plain_type.h"
 #include "graft/dnn/real_kernel.h"
+#include "graft/dnn/simd/requantize.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {
@@ -30,7 +31,10 @@ class Runs {
         g_(is_single_
                ? AroundAxis(TensorShape{1}, 0)
                : AroundAxis(problem.inputs[0], normalize_axis(param.axis, problem.inputs[0].ndim))),
-        length_(is_single_ ? 4096 : (block_ == 0 && g_.inner == 1 ? g_.size : g_.inner)) {}
+        has_whole_blocks_(!is_single_ && block_ > 0 && g_.inner == 1 && g_.size % block_ == 0),
+        length_(is_single_ ? 4096 : (block_ == 0 && g_.inner == 1 ? g_.size : g_.inner)) {
+    if (has_whole_blocks_) length_ = block_;
+  }
 
   int64_t count() const { return (total_ + length_ - 1) / length_; }
   int64_t elements() const { return total_; }
@@ -38,6 +42,7 @@ class Runs {
   Run operator[](int64_t i) const {
     const int64_t first = i * length_;
     if (is_single_) return {first, std::min(length_, total_ - first), 0, true};
+    if (has_whole_blocks_) return {first, length_, i, true};
     if (block_ == 0) return {first, length_, g_.inner == 1 ? 0 : i % g_.size, g_.inner != 1};
     const int64_t blocks = (g_.size - 1) / block_ + 1;
     return {first, length_, (i / g_.size * blocks + i % g_.size / block_) * g_.inner, false};
@@ -48,6 +53,8 @@ class Runs {
   bool is_single_;
   int64_t block_;
   AroundAxis g_;
+  // Along the last axis.
+  bool has_whole_blocks_;
   int64_t length_;
 };
 
@@ -88,6 +95,16 @@ void convert_run(const Run& run, const KernelArgs& args) {
   }
 }
 
+template <class Convert>
+Kernel kernel_of(const Runs& runs, const Problem& problem, Convert convert) {
+  return {
+      .run = [=, threads = threads_for(problem.threads, runs.elements())](const KernelArgs& args) {
+        parallel_ranges(threads, runs.count(), [&](int64_t begin, int64_t end, int /*piece*/) {
+          for (int64_t i = begin; i < end; ++i) convert(runs[i], args);
+        });
+      }};
+}
+
 Kernel bind_reference(const Param& param, const Problem& problem) {
   void (*convert)(const Run&, const KernelArgs&) = nullptr;
   const bool quantizes = is_floating(problem.inputs[0].dtype);
@@ -101,20 +118,45 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
                     : convert_run<float, Q, Q, quantize<Q, Rounding::Upward>>;
     }
   });
+  return kernel_of(Runs(param, problem), problem, convert);
+}
+
+// For 8 bits and float32, with one scale for each run.
+Priority simd_priority(const Param& param, const Problem& problem) {
+  const bool quantizes = is_floating(problem.inputs[0].dtype);
+  const TensorLayout& reals = quantizes ? problem.inputs[0] : problem.outputs[0];
+  const Run first = Runs(param, problem)[0];
+  return priority_if(reals.dtype == DType::Float32 && problem.inputs[1].dtype == DType::Float32 &&
+                         is_8_bit(problem.inputs[2].dtype) && first.shares_scale &&
+                         (!quantizes || param.rounding == Rounding::Even),
+                     first.count >= 32 ? Priority::Normal : Priority::Low);
+}
+
+Kernel bind_simd(const Param& param, const Problem& problem) {
   const Runs runs(param, problem);
-  return {
-      .run = [=, threads = threads_for(problem.threads, runs.elements())](const KernelArgs& args) {
-        parallel_ranges(threads, runs.count(), [&](int64_t begin, int64_t end, int /*piece*/) {
-          for (int64_t i = begin; i < end; ++i) convert(runs[i], args);
-        });
-      }};
+  const auto convert = [functions = simd::requantize_functions(), dtype = problem.inputs[2].dtype,
+                        quantizes = is_floating(problem.inputs[0].dtype)](const Run& run,
+                                                                          const KernelArgs& args) {
+    const float scale = args.input<float>(1)[run.scale];
+    const int32_t zero = byte_at(args.inputs[2], run.scale, dtype);
+    if (quantizes) {
+      functions.floats({{.dtype = dtype, .zero = zero}, dtype}, args.input<float>(0) + run.first,
+                       scale, run.count, args.output<uint8_t>(0) + run.first);
+    } else {
+      functions.bytes({{}, dtype}, {args.input<uint8_t>(0) + run.first, dtype, zero, scale},
+                      run.count, {args.output<float>(0) + run.first});
+    }
+  };
+  return kernel_of(runs, problem, convert);
 }
 
 }  // namespace
 
 std::span<const Algorithm<Param>> Quantize::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", reference_on_plain_types, bind_reference}};
+      {"reference", reference_on_plain_types, bind_reference},
+      {"simd", simd_priority, bind_simd},
+  };
   return list;
 }
 

@@ -21,7 +21,7 @@ graft_library(
         "//dnn:fourier",
         "//dnn:gather",
         "//dnn:grid_sample",
-        "//dnn:integer_matrix_mul",
+        "//dnn:integer_products",
         "//dnn:keyed_random",
         "//dnn:layer_norm",
         "//dnn:matrix_mul",

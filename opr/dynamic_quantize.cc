@@ -24,6 +24,10 @@ std::vector<TensorType> DynamicQuantize::infer(const Inference& inputs) const {
   return {{DType::Uint8, inputs.shape(0)}, {DType::Float32, ranges}, {DType::Uint8, ranges}};
 }
 
+Implementation DynamicQuantize::bind(const Binder& binder) const {
+  return binder.kernel<dnn::DynamicQuantize>(param());
+}
+
 SymbolVarArray DynamicQuantize::decompose(const SymbolVarArray& inputs) const {
   const SymbolVar x = inputs[0];
   const bool per_row = param().per_row;
@@ -38,6 +42,12 @@ SymbolVarArray DynamicQuantize::decompose(const SymbolVarArray& inputs) const {
   if (!per_row) return {Quantize::make(x, scale, zero), scale, zero};
   const SymbolVar steps = Elemwise::make({x / scale}, Elemwise::Mode::Round);
   return {to_bytes(steps + Cast::make(zero, DType::Float32)), scale, zero};
+}
+
+void DynamicQuantize::channels_last(ChannelsLast& layout) const {
+  if (param().per_row || !layout.is_converted(0)) return;
+  const SymbolVar image = layout.image(0, layout.node().input(0).type().shape.rank());
+  layout.replace(insert({image}, param(), {}).outputs(), 1);
 }
 
 }  // namespace graft::opr

@@ -22,7 +22,9 @@ class DynamicQuantize final : public OperatorOf<DynamicQuantize, dnn::DynamicQua
 
  private:
   std::vector<TensorType> infer(const Inference& inputs) const override;
+  Implementation bind(const Binder& binder) const override;
   SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
+  void channels_last(ChannelsLast& layout) const override;
 };
 
 }  // namespace graft::opr

@@ -9,6 +9,7 @@
 #include "graft/opr/gather.h"
 #include "graft/opr/gradient_shape.h"
 #include "graft/opr/io.h"
+#include "graft/opr/pooling_shape.h"
 #include "graft/opr/reduce.h"
 
 namespace graft::opr {
@@ -35,6 +36,20 @@ Dim pooled_size(const PoolParam& param, int index, const Dim& size) {
   return Dim::opaque(hash_of(to_attributes(param)), size, index);
 }
 
+// Moves a node whose inputs and output are all images.
+template <class Op>
+void move_images(ChannelsLast& layout, PoolParam param) {
+  const size_t count = layout.node().inputs().size();
+  const bool joins = layout.is_converted(0) || layout.is_converted(count - 1);
+  if (!joins || param.format != Format::NCHW) return;
+  param.format = Format::NHWC;
+  SymbolVarArray images;
+  for (size_t i = 0; i < count; ++i) images.push_back(layout.image(i, rank_of(param)));
+  layout.replace(insert_node(std::make_shared<Op>(param), images).output());
+}
+
+}  // namespace
+
 Shape pooled_shape(const PoolParam& param, const TensorType& x) {
   GRAFT_CHECK(!param.window.empty() && param.window.size() <= 3,
               "expected a window with one to three sizes, got ", param.window);
@@ -49,20 +64,6 @@ Shape pooled_shape(const PoolParam& param, const TensorType& x) {
   }
   return shape;
 }
-
-// Moves a node whose inputs and output are all images.
-template <class Op>
-void move_images(ChannelsLast& layout, PoolParam param) {
-  const size_t count = layout.node().inputs().size();
-  const bool joins = layout.is_converted(0) || layout.is_converted(count - 1);
-  if (!joins || param.format != Format::NCHW) return;
-  param.format = Format::NHWC;
-  SymbolVarArray images;
-  for (size_t i = 0; i < count; ++i) images.push_back(layout.image(i, rank_of(param)));
-  layout.replace(insert_node(std::make_shared<Op>(param), images).output());
-}
-
-}  // namespace
 
 GRAFT_REGISTER_OPERATOR(Pooling);
 

@@ -1,13 +1,11 @@
 #include "graft/opr/quantize.h"
 
-#include "graft/dnn/integer_matrix_mul.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/cumulate.h"
 #include "graft/opr/gather.h"
-#include "graft/opr/integer_lists.h"
 #include "graft/opr/io.h"
 #include "graft/opr/reshape.h"
 #include "graft/opr/slice.h"
@@ -58,6 +56,14 @@ SymbolVar spread(const Param& param, SymbolVar x, SymbolVar given, DType dtype) 
   return values.reshape(Concat::make({integers(x.graph(), {-1}), ones}, 0));
 }
 
+// With one scale, the layout makes no difference.
+void follow_layout(ChannelsLast& layout) {
+  const OperatorNode& node = layout.node();
+  if (!layout.is_converted(0) || node.input(1).type().shape.nr_elements() != 1) return;
+  const SymbolVar image = layout.image(0, node.input(0).type().shape.rank());
+  layout.replace(insert_node(node.shared_op(), {image, layout.input(1), layout.input(2)}).output());
+}
+
 }  // namespace
 
 SymbolVar round(SymbolVar x, dnn::Rounding rounding) {
@@ -89,6 +95,8 @@ SymbolVarArray Quantize::decompose(const SymbolVarArray& inputs) const {
       Cast::make(steps + spread(param(), x, inputs[2], x.dtype()), inputs[2].dtype()), x)};
 }
 
+void Quantize::channels_last(ChannelsLast& layout) const { follow_layout(layout); }
+
 GRAFT_REGISTER_OPERATOR(Dequantize);
 
 SymbolVar Dequantize::make(SymbolVar x, SymbolVar scale, SymbolVar zero_point, const Param& param,
@@ -114,35 +122,6 @@ SymbolVarArray Dequantize::decompose(const SymbolVarArray& inputs) const {
       Cast::make(steps * spread(param(), x, inputs[1], steps.dtype()), inputs[1].dtype()), x)};
 }
 
-GRAFT_REGISTER_OPERATOR(IntegerMatrixMul);
-
-SymbolVar IntegerMatrixMul::make(SymbolVar a, SymbolVar b, SymbolVar a_zero_point,
-                                 SymbolVar b_zero_point, const OperatorNodeConfig& config) {
-  return insert({a, b, a_zero_point, b_zero_point}, {}, config).output();
-}
-
-std::vector<TensorType> IntegerMatrixMul::infer(const Inference& inputs) const {
-  for (size_t i = 0; i < 2; ++i) {
-    const DType dtype = inputs.dtype(i);
-    GRAFT_CHECK(is_integer(dtype) && size_of(dtype) == 1 && inputs.dtype(i + 2) == dtype,
-                "expected an operand and a zero point of one 8-bit type, got ", dtype, " and ",
-                inputs.dtype(i + 2));
-  }
-  const Shape b = inputs.shape(1).with_rank(2, "b");
-  expect_one_element(inputs, 2, "the zero point of a");
-  const Dim zeros = inputs.shape(3).nr_elements();
-  GRAFT_CHECK(!differ(zeros, 1) || !differ(zeros, b[1]), "expected 1 or ", b[1],
-              " zero points for b, got ", zeros);
-  Shape shape = inputs.shape(0);
-  if (!shape.has_rank()) return {{DType::Int32, Shape::unknown()}};
-  Dim& last = shape[normalize_axis(-1, shape.rank())];
-  GRAFT_CHECK(!differ(last, b[0]), "cannot multiply ", shape, " by ", b);
-  last = b[1];
-  return {{DType::Int32, shape}};
-}
-
-Implementation IntegerMatrixMul::bind(const Binder& binder) const {
-  return binder.kernel<dnn::IntegerMatrixMul>({});
-}
+void Dequantize::channels_last(ChannelsLast& layout) const { follow_layout(layout); }
 
 }  // namespace graft::opr

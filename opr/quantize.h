@@ -23,6 +23,7 @@ class Quantize final : public OperatorOf<Quantize, dnn::Quantize::Param> {
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
   SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
+  void channels_last(ChannelsLast& layout) const override;
 };
 
 /// (x - zero_point) * scale, in the scale's type. It is never folded into a constant, so quantized
@@ -41,21 +42,7 @@ class Dequantize final : public OperatorOf<Dequantize, dnn::Quantize::Param> {
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
   SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
-};
-
-/// The exact product of 8-bit matrices, as `dnn::IntegerMatrixMul` says.
-class IntegerMatrixMul final : public OperatorOf<IntegerMatrixMul> {
- public:
-  static constexpr Signature signature{"IntegerMatrixMul", "a, b, a_zero_point, b_zero_point",
-                                       "An exact product of 8-bit matrices."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVar make(SymbolVar a, SymbolVar b, SymbolVar a_zero_point, SymbolVar b_zero_point,
-                        const OperatorNodeConfig& config = {});
-
- private:
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
+  void channels_last(ChannelsLast& layout) const override;
 };
 
 }  // namespace graft::opr

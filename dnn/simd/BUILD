@@ -71,6 +71,27 @@ simd_library(
     deps = [":product"],
 )
 
+simd_library(name = "integer_depthwise")
+
+simd_library(
+    name = "integer_gemm",
+    copts = ["-fomit-frame-pointer"],
+    with_vnni = True,
+)
+
+simd_library(name = "integer_winograd")
+
+simd_library(
+    name = "requantize",
+    copts = ["-ffp-contract=off"],
+    deps = [
+        ":activation",
+        ":partial",
+        "//dnn:pooling_geometry",
+        "//dnn:requantization",
+    ],
+)
+
 simd_library(
     name = "matrix_vector",
     deps = [

@@ -83,7 +83,6 @@ graft_test(
     name = "sequence_layers_test",
     srcs = ["sequence_layers_test.cc"],
     deps = [
-        "//dnn:integer_matrix_mul",
         "//dnn:layer_norm",
         "//dnn:recurrence",
         "//test:kernel_checker",
@@ -98,6 +97,16 @@ graft_test(
     ],
     deps = [
         "//dnn:matrix_mul",
+        "//test:kernel_checker",
+    ],
+)
+
+graft_test(
+    name = "integer_test",
+    srcs = ["integer_test.cc"],
+    deps = [
+        "//dnn:integer_products",
+        "//dnn:quantize",
         "//test:kernel_checker",
     ],
 )

@@ -1,7 +1,6 @@
 // The fast kernels of layer normalization, recurrences and integer products.
 #include <gtest/gtest.h>
 
-#include "graft/dnn/integer_matrix_mul.h"
 #include "graft/dnn/layer_norm.h"
 #include "graft/dnn/recurrence.h"
 #include "graft/test/kernel_checker.h"
@@ -43,26 +42,6 @@ TEST(RecurrenceKernel, AgreesWithTheReferenceOnRaggedSizes) {
                   {TensorShape{5, directions, batch, units}, state});
     }
   }
-}
-
-TEST(IntegerMatrixMulKernel, IsExactOnRaggedSizes) {
-  auto checker = KernelChecker::of<IntegerMatrixMul>();
-  checker.expect_algorithms({"gemm"}).set_tolerance({});
-  for (const auto& [a, b] : {std::pair{DType::Uint8, DType::Int8}, {DType::Int8, DType::Uint8}}) {
-    for (const auto& [m, k, n, zeros] :
-         {std::array{1, 3, 1, 1}, {53, 300, 70, 70}, {2, 700, 131, 1}}) {
-      checker.run({{{m, k}, a}, {{k, n}, b}, {{1}, a}, {{zeros}, b}}, {{{m, n}, DType::Int32}});
-    }
-  }
-}
-
-TEST(IntegerMatrixMulKernel, NeitherSaturatesNorRoundsAtTheExtremes) {
-  const auto bytes = [](const TensorShape& shape, int value) {
-    return HostTensorND::full(shape, value, DType::Uint8);
-  };
-  KernelChecker::of<IntegerMatrixMul>().expect_algorithms({"gemm"}).set_tolerance({}).run_known(
-      {bytes({3, 1025}, 255), bytes({1025, 5}, 255), bytes({1}, 0), bytes({1}, 0)},
-      {HostTensorND::full({3, 5}, 1025 * 255 * 255, DType::Int32)});
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "graft/opr/determinant.h"
 #include "graft/opr/fourier.h"
 #include "graft/opr/grad.h"
+#include "graft/opr/integer_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/keyed_random.h"
 #include "graft/opr/quantize.h"

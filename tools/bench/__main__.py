@@ -1,14 +1,16 @@
-"""Races graft against ONNX Runtime, OpenVINO, ncnn and MNN on real float32 models."""
+"""Races graft against ONNX Runtime, OpenVINO, ncnn and MNN on real models."""
 
 import argparse
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from .chart import draw
 from .held_out import HELD_OUT
+from .int8 import INT8_MODELS, INT8_PEERS, race_int8, report_int8
 from .models import MODELS, Model
 from .peers import PEERS
 from .prepare import raced_case, say
@@ -27,7 +29,7 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [*(model.name for model in TUNED + HELD_OUT), *SCENARIOS]
+    names = [*(model.name for model in TUNED + HELD_OUT), *SCENARIOS, *INT8_MODELS]
     parser = argparse.ArgumentParser(
         "./dev bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
@@ -40,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=0.2, help="the length of a turn")
     chart = Path(os.environ["GRAFT_CACHE"], "speed.svg")
     add("--chart", type=Path, default=chart, metavar="FILE", help="where the chart goes")
+    add("--int8", action="store_true", help="race the quantized models alone")
     add("--export-only", action="store_true", help="print the case folders, and race nothing")
     return parser.parse_args()
 
@@ -65,7 +68,7 @@ class Run:
             self.outcomes.add("failed")
 
     def export(self) -> None:
-        for model in TUNED + HELD_OUT:
+        for model in TUNED + HELD_OUT + [model for model, _ in INT8_MODELS.values()]:
             if model.name in self.names:
                 with self.attempting(model.name):
                     print(raced_case(model).folder)
@@ -80,6 +83,17 @@ class Run:
             print(f"## {title}", report(self.settings, results), sep="\n\n", end="\n\n", flush=True)
         return results
 
+    def int8(self) -> None:
+        peers = [peer for peer in self.settings.peers if peer in INT8_PEERS]
+        settings = replace(self.settings, peers=peers or INT8_PEERS)
+        results = []
+        for name in INT8_MODELS:
+            if name in self.names:
+                with self.attempting(name):
+                    results.append(race_int8(settings, name))
+        if results:
+            print("## int8", report_int8(settings, results), sep="\n\n", end="\n\n", flush=True)
+
     def everything(self, chart: Path) -> None:
         print(method(self.settings), end="\n\n")
         results = self.race("Models", TUNED)
@@ -87,6 +101,7 @@ class Run:
             draw(self.settings, results, chart)
             say(f"the chart is {chart}")
         self.race("Models held out of tuning", HELD_OUT)
+        self.int8()
         for name, scenario in SCENARIOS.items():
             if name in self.names:
                 with self.attempting(name):
@@ -97,7 +112,8 @@ def main() -> int:
     given = parse_arguments()
     graft = Path(os.environ["GRAFT_COMMAND"])
     turns = (given.rounds, given.seconds, given.starts)
-    run = Run(Settings(graft, given.peers, given.threads, *turns), given.models)
+    chosen = [name for name in given.models if name in INT8_MODELS or not given.int8]
+    run = Run(Settings(graft, given.peers, given.threads, *turns), chosen)
     if given.export_only:
         run.export()
     else:

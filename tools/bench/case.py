@@ -36,8 +36,8 @@ def relative_error(output: Array, reference: Array) -> float:
 
 
 def pooled_error(output: Array, reference: Array) -> float:
-    """One less the smallest cosine between two rows' means over their tokens."""
-    a, b = output.mean(axis=1), reference.mean(axis=1)
+    """One less the smallest cosine between two rows, or their means if they hold tokens."""
+    a, b = (x.mean(axis=1) if x.ndim > 2 else x for x in (output, reference))
     cosines = (a * b).sum(axis=1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
     return float(1 - cosines.min())
 

@@ -50,14 +50,15 @@ def graft_test(name, deps = [], copts = [], size = "medium", **kwargs):
         **kwargs
     )
 
-def simd_library(name, deps = [], copts = [], **kwargs):
-    """`name`.cc and `name`.h, compiled by Highway for SSE2, SSE4, AVX2 and AVX-512."""
+def simd_library(name, deps = [], copts = [], with_vnni = False, **kwargs):
+    """`name`.cc and .h, compiled by Highway for SSE2, SSE4, AVX2 and AVX-512, and VNNI if asked."""
     graft_library(
         name = name,
         srcs = [name + ".cc"],
         hdrs = [name + ".h"],
         copts = ["-Wno-psabi"] + copts,
-        local_defines = ["HWY_DISABLED_TARGETS=0x10f8"],  # SSSE3, and the AVX-512 extensions.
+        # SSSE3, and the AVX-512 extensions.
+        local_defines = ["HWY_DISABLED_TARGETS=" + ("0x1078" if with_vnni else "0x10f8")],
         deps = deps + ["//dnn/simd:dispatch"],
         **kwargs
     )

@@ -6,8 +6,8 @@
 #include "graft/opr/convolution.h"
 #include "graft/opr/determinant.h"
 #include "graft/opr/fourier.h"
+#include "graft/opr/integer_products.h"
 #include "graft/opr/matrix_mul.h"
-#include "graft/opr/quantize.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
 #include "graft/opr/transpose.h"
@@ -49,9 +49,11 @@ SymbolVarArray matrix_mul(const OperatorNode& node) {
 }
 
 SymbolVarArray integer_matrix_mul(const OperatorNode& node) {
+  const SymbolVar of_rows = node.input(2);
   const SymbolVar zeros = node.input(3);
   return spell_as(node, {"MatMulInteger"},
-                  {node.input(0), node.input(1), as_scalar(node.input(2)),
+                  {node.input(0), node.input(1),
+                   of_rows.type().shape.nr_elements() == 1 ? as_scalar(of_rows) : of_rows,
                    zeros.type().shape.nr_elements() == 1 ? as_scalar(zeros) : zeros.flatten()});
 }
 

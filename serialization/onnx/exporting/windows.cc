@@ -8,6 +8,7 @@
 #include "graft/opr/channels.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/gather.h"
+#include "graft/opr/integer_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/pad.h"
 #include "graft/opr/pooling.h"
@@ -70,15 +71,29 @@ Attributes convolution_attributes(const dnn::Convolution::Param& param, SymbolVa
   return attributes;
 }
 
-SymbolVar convolution(const OperatorNode& node, SymbolVar bias) {
-  const auto& param = param_of<opr::Convolution>(node);
+// `more` are the inputs after the filter.
+SymbolVar convolution(const OperatorNode& node, const dnn::Convolution::Param& param,
+                      const char* type_name, SymbolVarArray more) {
   const SymbolVar x = channels_first(node.input(0), param.format);
   const SymbolVar filter = outputs_first(node.input(1), param.filter_format);
   Attributes attributes = convolution_attributes(param, filter);
   attributes.push_back(padding_of(window_of(param, filter), param.padding, x.type().shape,
                                   has_known_kernel(filter)));
   const TensorType& type = channels_first(node.output(), param.format).type();
-  return in_format(spell({"Conv", attributes}, {x, filter, bias}, {type})[0], param.format);
+  more.insert(more.begin(), {x, filter});
+  return in_format(spell({type_name, attributes}, more, {type})[0], param.format);
+}
+
+SymbolVar convolution(const OperatorNode& node, SymbolVar bias) {
+  return convolution(node, param_of<opr::Convolution>(node), "Conv", {bias});
+}
+
+SymbolVarArray integer_convolution(const OperatorNode& node) {
+  const SymbolVar zeros = node.input(3);
+  return {
+      convolution(node, param_of<opr::IntegerConvolution>(node), "ConvInteger",
+                  {as_scalar(node.input(2)),
+                   zeros.type().shape.nr_elements() == 1 ? as_scalar(zeros) : zeros.flatten()})};
 }
 
 // A result that is not the smallest one is cut out of the uncropped one, and extended with zeros.
@@ -208,6 +223,7 @@ void add_windows(RuleTable& table) {
   };
   table.add<opr::Convolution>(without_bias);
   table.add<opr::ConvolutionBackwardData>(without_bias);
+  table.add<opr::IntegerConvolution>(integer_convolution);
   table.add<Pooling>(pooling);
   table.add<opr::MaxPoolingGather>(max_pooling_gather);
 }

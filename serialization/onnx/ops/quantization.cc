@@ -3,18 +3,19 @@
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
-#include "graft/opr/gather.h"
+#include "graft/opr/dynamic_quantize.h"
+#include "graft/opr/integer_products.h"
 #include "graft/opr/io.h"
-#include "graft/opr/pad.h"
+#include "graft/opr/pooling.h"
 #include "graft/opr/quantize.h"
-#include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
+#include "graft/opr/softmax.h"
 #include "graft/opr/transpose.h"
 #include "graft/serialization/importing/matmul.h"
 #include "graft/serialization/onnx/ops/families.h"
 #include "graft/serialization/onnx/ops/operands.h"
 #include "graft/serialization/onnx/ops/sizes.h"
-#include "graft/serialization/onnx/ops/sliding_windows.h"
+#include "graft/serialization/onnx/ops/window.h"
 
 namespace graft::serialization::onnx {
 namespace {
@@ -58,18 +59,14 @@ SymbolVar dequantize(OnnxNode& node) {
       dtype);
 }
 
-// A tensor of zeros gets the scale 1.
 SymbolVarArray quantize_dynamically(OnnxNode& node) {
-  const SymbolVar x = node.input(0);
-  const SymbolVar low = opr::min(opr::reduce_min(x), 0);
-  const SymbolVar span = opr::max(opr::reduce_max(x), 0) - low;
-  const SymbolVar scale = opr::where(opr::equal(span, 0), x.make_scalar(1), span / 255);
-  const SymbolVar zero = Quantize::make(-low, scale, opr::scalar(node.graph(), 0, DType::Uint8));
-  return {Quantize::make(x, scale, zero), scale, zero};
+  const auto [bytes, scale, zero] = opr::DynamicQuantize::make(node.input(0));
+  return {bytes, scale, zero};
 }
 
 // An operand of a product, with its zero points.
 struct Integers {
+  Integers(SymbolVar given, SymbolVar zero_point) : values(given), zero(zero_point) {}
   Integers(OnnxNode& node, size_t index, size_t zero_index)
       : values(node.input(index)), zero(node.optional_input(zero_index)) {
     if (is_absent(zero)) zero = values.make_scalar(0);
@@ -99,56 +96,19 @@ SymbolVar integer_product(const Integers& a, const Integers& b) {
   return Cast::make(Cast::make(product, DType::Int64), DType::Int32);
 }
 
-// Windows [image, window, tap, channel] times a filter [tap, channel, output channel].
-SymbolVar multiply_groups(SymbolVar windows, SymbolVar filter, const Integers& x, const Integers& w,
-                          int64_t groups) {
-  const auto product = [&](SymbolVar a, SymbolVar b, SymbolVar zeros) {
-    return opr::IntegerMatrixMul::make(reshape_to(a, {sizes_of(a, 0, 2), size_product(a, 2)}),
-                                       as_matrix(b, 2), x.zero, zeros);
-  };
-  if (groups == 1) return product(windows, filter, w.zero);
-  if (const Shape& shape = w.values.type().shape; shape[0] == groups && shape[1] == 1) {
-    const auto wide = [](SymbolVar values) { return Cast::make(values, DType::Int32); };
-    return opr::reduce_sum(
-        (wide(windows) - wide(x.zero)) * (wide(as_matrix(filter, 1)) - wide(w.zero)), {2});
-  }
-  const auto split = [&](SymbolVar whole) {
-    return opr::Split::make(whole, {}, {.axis = -1, .count = groups});
-  };
-  const SymbolVarArray filters = split(filter);
-  const SymbolVarArray zeros = split(w.zero.broadcast(size_of_axis(filter, 2)));
-  SymbolVarArray parts = split(windows);
-  for (size_t i = 0; i < parts.size(); ++i) parts[i] = product(parts[i], filters[i], zeros[i]);
-  return opr::Concat::make(parts, -1);
-}
-
 SymbolVar integer_convolution(OnnxNode& node, const Integers& x, const Integers& w) {
-  const int64_t groups = node.integer("group", 1);
-  const int rank = required_rank(node, w.values) - 2;
-  const SlidingWindows windows(node, rank, sizes_of(x.values, 2), sizes_of(w.values, 2));
-  const Shape filter = filter_shape(node, w.values);
-  const Dim channels = x.values.type().shape.with_rank(rank + 2, "the input")[1];
-  GRAFT_CHECK(groups >= 1 && !differ(channels, filter[1] * groups) &&
-                  !differ(filter[0] / groups * groups, filter[0]),
-              "expected a filter for ", channels, " channels in ", groups, " groups, got ", filter);
-  const auto rows = [](SymbolVar image) {
-    return reshape_to(image, {sizes_of(image, 0, 2), size_product(image, 2)});
-  };
-  const SymbolVar padded = opr::Pad::make(x.values, windows.pads(), x.zero,
-                                          opr::integers(node.graph(), axis_range(2, rank + 2)));
-  const SymbolVar gathered =
-      opr::Gather::make(opr::Transpose::make(rows(padded), {0, 2, 1}), windows.offsets(), 1);
-  const SymbolVar y =
-      multiply_groups(gathered, opr::Transpose::make(rows(w.values), {2, 1, 0}), x, w, groups);
-  return reshape_to(opr::Transpose::make(y, {0, 2, 1}),
-                    {size_of_axis(x.values, 0), size_of_axis(w.values, 0), windows.counts()});
+  opr::IntegerConvolution::Param param{.groups = node.integer("group", 1)};
+  read_window(node, param);
+  filter_shape(node, w.values);
+  return opr::IntegerConvolution::make(x.values, w.values, x.zero, w.zero, param);
 }
 
 // From the sums of a QLinear operator, whose operands had these scales, to its output.
-SymbolVar requantize(OnnxNode& node, SymbolVar sums, SymbolVar a_scale, SymbolVar b_scale) {
-  const SymbolVar factor = widened(a_scale) * widened(b_scale) / widened(node.input(6));
+SymbolVar requantize(OnnxNode& node, SymbolVar sums, SymbolVar a_scale, SymbolVar b_scale,
+                     size_t scale_index = 6) {
+  const SymbolVar factor = widened(a_scale) * widened(b_scale) / widened(node.input(scale_index));
   return Quantize::make(Cast::make(sums, DType::Float32) * factor, factor.make_scalar(1),
-                        node.input(7));
+                        node.input(scale_index + 1));
 }
 
 SymbolVar quantized_convolution(OnnxNode& node) {
@@ -156,6 +116,119 @@ SymbolVar quantized_convolution(OnnxNode& node) {
   const int rank = required_rank(node, node.input(3)) - 2;
   if (const SymbolVar bias = node.optional_input(8)) sums = sums + with_trailing_axes(bias, rank);
   return requantize(node, sums, node.input(1), with_trailing_axes(node.input(4), rank));
+}
+
+// The rest are ONNX Runtime's, whose tools write them.
+
+SymbolVar quantized_gemm(OnnxNode& node) {
+  const float alpha = node.real("alpha", 1);
+  const bool transposes[] = {node.flag("transA"), node.flag("transB")};
+  Integers operands[] = {{node, 0, 2}, {node, 3, 5}};
+  for (size_t i = 0; i < 2; ++i) {
+    expect_rank(operands[i].values, 2, i == 0 ? "input A" : "input B");
+    if (transposes[i]) operands[i].values = opr::Transpose::make(operands[i].values, {1, 0});
+  }
+  SymbolVar sums = integer_product(operands[0], operands[1]);
+  if (const SymbolVar bias = node.optional_input(6)) sums = sums + bias;
+  if (node.optional_input(7))
+    return requantize(node, sums, node.input(1) * alpha, node.input(4), 7);
+  return Cast::make(sums, DType::Float32) * (node.input(1) * alpha * node.input(4));
+}
+
+SymbolVar scaled_product(const Integers& a, const Integers& b, SymbolVar scales, SymbolVar bias) {
+  const SymbolVar y = Cast::make(integer_product(a, b), scales.dtype()) * scales;
+  return bias ? y + bias : y;
+}
+
+SymbolVar dynamic_product(OnnxNode& node) {
+  const auto [bytes, scale, zero] = opr::DynamicQuantize::make(node.input(0));
+  return scaled_product({bytes, zero}, {node, 1, 3}, scale * node.input(2), node.optional_input(4));
+}
+
+SymbolVar product_to_float(OnnxNode& node) {
+  return scaled_product({node, 0, 4}, {node, 1, 5}, node.input(2) * node.input(3),
+                        node.optional_input(6));
+}
+
+// The floats that an input stands for, with the scale and the zero point after it.
+SymbolVar real_input(OnnxNode& node, size_t index) {
+  const Integers x(node, index, index + 2);
+  return opr::Dequantize::make(x.values, node.input(index + 1), x.zero);
+}
+
+// `y` in the type of the input `like`, with the scale at `index` and the zero point after it.
+SymbolVar quantized_output(OnnxNode& node, SymbolVar y, size_t index, size_t like = 0) {
+  return Quantize::make(y, node.input(index), Integers(node, like, index + 1).zero);
+}
+
+dnn::Format read_format(OnnxNode& node) {
+  return node.flag("channels_last") ? dnn::Format::NHWC : dnn::Format::NCHW;
+}
+
+SymbolVar quantized_average(OnnxNode& node) {
+  using Mode = opr::Pooling::Mode;
+  opr::Pooling::Param param{
+      .mode = node.flag("count_include_pad") ? Mode::Average : Mode::AverageExcludePadding,
+      .format = read_format(node),
+      .window = node.integers("kernel_shape"),
+      .ceil_mode = node.flag("ceil_mode")};
+  read_window(node, param);
+  return quantized_output(node, opr::Pooling::make(real_input(node, 0), param), 3);
+}
+
+SymbolVar quantized_global_average(OnnxNode& node) {
+  const dnn::Format format = read_format(node);
+  return quantized_output(
+      node, opr::global_pooling(real_input(node, 0), opr::Pooling::Mode::Average, format), 3);
+}
+
+SymbolVar quantized_concat(OnnxNode& node) {
+  const int64_t axis = node.integer("axis");
+  SymbolVarArray parts;
+  for (size_t i = 2; node.optional_input(i); i += 3) parts.push_back(real_input(node, i));
+  GRAFT_CHECK(!parts.empty(),
+              "expected a tensor after the output's scale and zero point, got none");
+  return quantized_output(node, opr::Concat::make(parts, axis), 0, 2);
+}
+
+SymbolVar quantized_softmax(OnnxNode& node) {
+  const int64_t axis = node.integer("axis", -1);
+  const bool flattens = node.integer("opset") < 13;
+  const SymbolVar x = real_input(node, 0);
+  if (!flattens) return quantized_output(node, opr::Softmax::make(x, {axis}), 3);
+  const SymbolVar rows = as_matrix(x, normalize_axis(axis, required_rank(node, x)));
+  return quantized_output(node, opr::reshape_like(opr::Softmax::make(rows, {1}), x), 3);
+}
+
+void add_onnx_runtimes(ConverterTable& table) {
+  const auto add = [&](std::string_view type, SymbolVar (*convert)(OnnxNode&)) {
+    table.add("com.microsoft", type, [=](OnnxNode& node) { return SymbolVarArray{convert(node)}; });
+  };
+  add("QuantizeLinear", quantize);
+  add("DequantizeLinear", dequantize);
+  add("QGemm", quantized_gemm);
+  add("DynamicQuantizeMatMul", dynamic_product);
+  add("MatMulIntegerToFloat", product_to_float);
+  add("QLinearAveragePool", quantized_average);
+  add("QLinearGlobalAveragePool", quantized_global_average);
+  add("QLinearConcat", quantized_concat);
+  add("QLinearSoftmax", quantized_softmax);
+  add("QLinearAdd", [](OnnxNode& node) {
+    return quantized_output(node, real_input(node, 0) + real_input(node, 3), 6);
+  });
+  add("QLinearMul", [](OnnxNode& node) {
+    return quantized_output(node, real_input(node, 0) * real_input(node, 3), 6);
+  });
+  add("QLinearWhere", [](OnnxNode& node) {
+    const SymbolVar y = opr::where(node.input(0), real_input(node, 1), real_input(node, 4));
+    return quantized_output(node, y, 7, 1);
+  });
+  add("QLinearSigmoid",
+      [](OnnxNode& node) { return quantized_output(node, opr::sigmoid(real_input(node, 0)), 3); });
+  add("QLinearLeakyRelu", [](OnnxNode& node) {
+    const opr::Elemwise::Param param{opr::Elemwise::Mode::LeakyRelu, node.real("alpha", 0.01F)};
+    return quantized_output(node, opr::Elemwise::make({real_input(node, 0)}, param), 3);
+  });
 }
 
 }  // namespace
@@ -173,6 +246,7 @@ void add_quantization(ConverterTable& table) {
     return requantize(node, integer_product({node, 0, 2}, {node, 3, 5}), by_rows(node.input(1)),
                       node.input(4));
   });
+  add_onnx_runtimes(table);
 }
 
 }  // namespace graft::serialization::onnx

@@ -1,0 +1,148 @@
+#include "graft/dnn/integer_panels.h"
+
+#include <cstring>
+
+#include "graft/dnn/text.h"
+
+namespace graft::dnn {
+namespace {
+
+// 255 times this is the most that 16 bits hold.
+constexpr int budget = 128;
+// Two sums for each column of the widest panel.
+constexpr int64_t most_sums = 64;
+
+// Into how many groups these steps must be split.
+int64_t parts_needed(const int8_t* weights, int64_t steps, int64_t width) {
+  int16_t magnitudes[most_sums] = {};
+  int16_t totals[most_sums] = {};
+  for (int64_t step = 0; step < steps; ++step, weights += 4 * width) {
+    for (int64_t i = 0; i < 2 * width; ++i) {
+      const int16_t a = weights[2 * i];      // NOLINT(*-signed-char-misuse): these are numbers.
+      const int16_t b = weights[2 * i + 1];  // NOLINT(*-signed-char-misuse)
+      magnitudes[i] = static_cast<int16_t>(magnitudes[i] + std::abs(a) + std::abs(b));
+      totals[i] = static_cast<int16_t>(totals[i] + a + b);
+    }
+  }
+  // Twice the sum of the positive weights, or of the negative ones.
+  int16_t largest = 1;
+  for (int64_t i = 0; i < most_sums; ++i) {
+    largest = std::max(largest, static_cast<int16_t>(magnitudes[i] + std::abs(totals[i])));
+  }
+  return divide_up(largest, int64_t{2} * budget);
+}
+
+// Leaves in `group` what its sums can hold, and puts the rest in `excess`.
+void move_excess(int8_t* group, int8_t* excess, int64_t steps, int64_t width) {
+  for (int64_t sum = 0; sum < 2 * width; ++sum) {
+    int above = budget;
+    int below = -budget;
+    for (int64_t i = 0; i < 2 * steps; ++i) {
+      const int64_t place = i / 2 * 4 * width + 2 * sum + i % 2;
+      const int kept = std::clamp<int>(group[place], below, above);
+      (kept > 0 ? above : below) -= kept;
+      excess[place] = static_cast<int8_t>(group[place] - kept);
+      group[place] = static_cast<int8_t>(kept);
+    }
+  }
+}
+
+}  // namespace
+
+IntegerPanels::IntegerPanels(const IntegerProduct& product, int64_t depth, int64_t width,
+                             bool for_dot)
+    : product_(product),
+      steps_(depth / 4),
+      width_(width),
+      for_dot_(for_dot),
+      per_group_(divide_up(product.geometry().group_outputs, width)),
+      count_(per_group_ * product.geometry().groups),
+      sums_offset_(align_up((count_ + 1) * sizeof(Panel))),
+      places_offset_(sums_offset_ + align_up(count_ * width * sizeof(int32_t))),
+      weights_offset_(places_offset_ + align_up(count_ * 2 * steps_ * sizeof(int32_t))) {}
+
+Packing IntegerPanels::packing() const {
+  // Single steps split in two at worst. The room that is left over comes last, and stays untouched.
+  return {.input = 1,
+          .format = cat(for_dot_ ? "dot" : "narrow", " panels of ", width_, " by ", steps_,
+                        " steps, ", product_.weights_format()),
+          .bytes = weights_offset_ + (for_dot_ ? 1 : 2) * count_ * steps_ * 4 * width_,
+          .pack = [*this](const void* weights, void* packed) {
+            pack(weights, static_cast<std::byte*>(packed));
+          }};
+}
+
+void IntegerPanels::pack(const void* weights, std::byte* packed) const {
+  auto* panels = reinterpret_cast<Panel*>(packed);
+  Panel next{static_cast<int64_t>(weights_offset_), static_cast<int64_t>(places_offset_), 0, 0};
+  for (int64_t i = 0; i < count_; ++i) {
+    Panel& panel = panels[i] = next;
+    auto* steps = reinterpret_cast<int8_t*>(packed + panel.weights);
+    interleave(weights, i, steps, reinterpret_cast<int32_t*>(packed + sums_offset_) + i * width_);
+    panel.log_steps = for_dot_ ? 0 : choose_log_steps(steps);
+    panel.groups = split_groups(steps, int64_t{1} << panel.log_steps,
+                                reinterpret_cast<int32_t*>(packed + panel.places));
+    next.weights += (panel.groups << panel.log_steps) * 4 * width_;
+    next.places += panel.groups * int64_t{sizeof(int32_t)};
+  }
+  panels[count_] = next;
+}
+
+void IntegerPanels::interleave(const void* weights, int64_t panel, int8_t* steps,
+                               int32_t* sums) const {
+  const ConvGeometry& g = product_.geometry();
+  const FilterStrides strides = g.filter_strides();
+  const int64_t in_group = panel % per_group_ * width_;
+  const int64_t first = (panel / per_group_ * g.group_outputs + in_group) * strides.output;
+  const int64_t columns = std::min(width_, g.group_outputs - in_group);
+  const uint8_t* source = static_cast<const uint8_t*>(weights) + first;
+  const uint8_t none = 0;
+  const int8_t sign = product_.weight(&none, 0);
+  uint32_t totals[most_sums / 2] = {};
+  std::memset(steps, 0, steps_ * 4 * width_);
+  for (int64_t tap = 0, k = 0; tap < g.taps(); ++tap) {
+    for (int64_t c = 0; c < g.group_inputs; ++c, ++k) {
+      const uint8_t* from = source + tap * strides.tap + c * strides.input;
+      int8_t* to = steps + k / 4 * 4 * width_ + k % 4;
+      for (int64_t i = 0; i < columns; ++i) {
+        const auto weight = static_cast<int8_t>(from[i * strides.output] ^ sign);
+        to[4 * i] = weight;
+        totals[i] += weight;
+      }
+    }
+  }
+  std::copy_n(totals, width_, sums);
+}
+
+int64_t IntegerPanels::choose_log_steps(const int8_t* steps) const {
+  int64_t best = 0;
+  int64_t least = INT64_MAX;
+  for (int64_t log = 0; log < 3 && steps_ % (1 << log) == 0; ++log) {
+    const int64_t length = 1 << log;
+    int64_t groups = 0;
+    for (int64_t step = 0; step < steps_; step += length) {
+      groups += parts_needed(steps + step * 4 * width_, length, width_);
+    }
+    // Each step multiplies and adds, and each group widens.
+    const int64_t cost = groups * (2 * length + 1);
+    if (cost >= least || groups * length > 2 * steps_) break;
+    least = cost;
+    best = log;
+  }
+  return best;
+}
+
+// Gives the number of groups. A further group is split in its turn.
+int64_t IntegerPanels::split_groups(int8_t* steps, int64_t group_steps, int32_t* places) const {
+  const int64_t bytes = group_steps * 4 * width_;
+  int64_t count = steps_ / group_steps;
+  for (int64_t i = 0; i < count; ++i) places[i] = static_cast<int32_t>(4 * group_steps * i);
+  for (int64_t i = 0; i < count && !for_dot_; ++i) {
+    if (parts_needed(steps + i * bytes, group_steps, width_) == 1) continue;
+    move_excess(steps + i * bytes, steps + count * bytes, group_steps, width_);
+    places[count++] = places[i];
+  }
+  return count;
+}
+
+}  // namespace graft::dnn
