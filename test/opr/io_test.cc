@@ -3,6 +3,7 @@
 
 #include "graft/graph/function.h"
 #include "graft/opr/add_update.h"
+#include "graft/opr/alias.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/optimizer_step.h"
 #include "test/opr/cases.h"
@@ -18,6 +19,13 @@ HostTensorND pair_of(float a, float b) { return HostTensorND::of<float>({2}, {a,
 
 TEST(Host2DeviceCopy, MayBeAnOutput) {
   check<1>([](Vars in) { return in[0]; }, [](Numbers in) { return in[0]; })
+      .run({{{2, 3}}}, twice)
+      .run({TensorShape{}}, twice)
+      .run({TensorShape{0}}, twice);
+}
+
+TEST(Alias, IsItsInput) {
+  check<1>([](Vars in) { return Alias::make(in[0], {7}); }, [](Numbers in) { return in[0]; })
       .run({{{2, 3}}}, twice)
       .run({TensorShape{}}, twice)
       .run({TensorShape{0}}, twice);

@@ -1,0 +1,13 @@
+#include "graft/opr/alias.h"
+
+#include "graft/graph/registry.h"
+
+namespace graft::opr {
+
+GRAFT_REGISTER_OPERATOR(Alias);
+
+SymbolVar Alias::make(SymbolVar x, const Param& param, const OperatorNodeConfig& config) {
+  return insert({x}, param, config).output();
+}
+
+}  // namespace graft::opr
