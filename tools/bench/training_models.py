@@ -62,6 +62,10 @@ def export(network: Any, example: Any, target: Path) -> None:
     trace(network, target, inputs, output_names=["logits"], do_constant_folding=False)
 
 
+# Of SGD.
+LEARNING_RATE = 0.01
+MOMENTUM = 0.9
+
 PICTURES = (8, 3, 224, 224)
 
 TRAINING_MODELS = [

@@ -1,0 +1,186 @@
+"""Races a step of training against PyTorch, and measures what a memory budget costs."""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .__main__ import positive
+from .prepare import drafting, say
+from .programs import RaceError, call
+from .race import GRAFT, Result, Settings
+from .report import figure, mean_of, method, on_threads, speed_ratio, table
+from .training_models import DEEP_MODEL, LEARNING_RATE, TRAINING_MODELS, TrainingModel, export
+
+LAYOUTS = ["NCHW", "NHWC"]
+MIB = 1 << 20
+# Relative, for each of the first steps. An untrained network magnifies rounding from step to step.
+LOSS_TOLERANCES = [1e-4, 1e-2, 5e-2]
+# Of the arena that a step takes without a budget.
+BUDGET_SHARE = 0.4
+
+
+def prepared(model: TrainingModel) -> Path:
+    """A folder with the untrained model and one batch."""
+    folder = Path(os.environ["GRAFT_CACHE"], "training", model.name)
+    if not folder.exists():
+        import torch
+
+        say(f"exporting {model.name}")
+        with drafting(folder) as draft:
+            export(model.network(), torch.zeros(1, *model.shape[1:]), draft.folder / "model.onnx")
+            random = np.random.default_rng(0)
+            np.save(draft.folder / "input.npy", random.standard_normal(model.shape, np.float32))
+            np.save(draft.folder / "labels.npy", random.integers(0, model.classes, model.shape[0]))
+    return folder
+
+
+def time_graft(settings: Settings, folder: Path, threads: int, *more: str) -> Any:
+    options = [f"--input={folder / 'input.npy'}", f"--labels={folder / 'labels.npy'}", *more]
+    options += [f"--threads={threads}", f"--seconds={settings.seconds}"]
+    options += ["--train", "--json", f"--learning-rate={LEARNING_RATE}"]
+    return json.loads(call(settings.graft, "bench", folder / "model.onnx", *options))
+
+
+class PyTorch:
+    """A process of training_worker.py, which waits between its turns."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.process = process
+        self.losses: list[float] = self.answer()["losses"]
+
+    def answer(self) -> Any:
+        assert self.process.stdout is not None
+        line = self.process.stdout.readline()
+        if not line:
+            raise RaceError(f"PyTorch ended with {self.process.wait()}")
+        return json.loads(line)
+
+    def turn(self, seconds: float) -> Any:
+        print(seconds, file=self.process.stdin, flush=True)
+        return self.answer()
+
+
+@contextmanager
+def pytorch(folder: Path, layout: str, threads: int) -> Iterator[PyTorch]:
+    command = [sys.executable, "-P", "-s", "-m", f"{__package__}.training_worker"]
+    command += [folder.name, str(folder), layout, str(threads)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        try:
+            yield PyTorch(process)
+        finally:
+            process.kill()
+
+
+def loss_error(losses: list[float], expected: list[float]) -> float:
+    errors = [abs(own / other - 1) for own, other in zip(losses, expected, strict=False)]
+    if not all(error <= limit for error, limit in zip(errors, LOSS_TOLERANCES, strict=True)):
+        raise RaceError(f"graft's first losses are {losses}, and PyTorch's {expected}")
+    return max(errors)
+
+
+def heat(settings: Settings, folder: Path, threads: int, result: Result) -> None:
+    with ExitStack() as stack:
+        peers = {name: stack.enter_context(pytorch(folder, name, threads)) for name in LAYOUTS}
+        runtimes = [GRAFT, *peers]
+        for _ in range(settings.rounds):
+            for runtime in runtimes:
+                if runtime == GRAFT:
+                    figures = time_graft(settings, folder, threads)
+                    error = max(loss_error(figures["losses"], p.losses) for p in peers.values())
+                    result.errors[GRAFT] = max(error, result.errors.get(GRAFT, 0))
+                else:
+                    figures = peers[runtime].turn(settings.seconds)
+                for key in ("median_ms", "added_mib"):
+                    result.add(runtime, threads, key, figures[key])
+            # No runtime always has the advantage of going first.
+            runtimes.append(runtimes.pop(0))
+
+
+def memory_ratio(result: Result, threads: int) -> float:
+    least = min(result.best(layout, threads, "added_mib") for layout in LAYOUTS)
+    return result.best(GRAFT, threads, "added_mib") / least
+
+
+def race_table(results: list[Result], threads: int) -> str:
+    runtimes = [GRAFT, *LAYOUTS]
+    titles = [GRAFT, *(f"PyTorch {layout}" for layout in LAYOUTS)]
+    rows = [["Model", *titles, "Speed ratio", *(f"{t} MiB" for t in titles), "Memory ratio"]]
+    for result in results:
+        times = (figure(result.best(runtime, threads)) for runtime in runtimes)
+        sizes = (figure(result.best(runtime, threads, "added_mib")) for runtime in runtimes)
+        speed, memory = speed_ratio(result, LAYOUTS, threads), memory_ratio(result, threads)
+        rows.append([result.model, *times, f"{speed:.2f}", *sizes, f"{memory:.2f}"])
+    gaps = ["" for _ in runtimes]
+    speed_mean = mean_of(speed_ratio(result, LAYOUTS, threads) for result in results)
+    memory_mean = mean_of(memory_ratio(result, threads) for result in results)
+    rows.append(["geometric mean", *gaps, speed_mean, *gaps, memory_mean])
+    return table(f"Milliseconds a step, and memory added, on {on_threads(threads)}:", rows)
+
+
+def budget_table(settings: Settings) -> str:
+    folder, threads = prepared(DEEP_MODEL), max(settings.threads)
+    plain = time_graft(settings, folder, threads)
+    budget = math.floor(BUDGET_SHARE * plain["arena_bytes"] / MIB)
+    lean = time_graft(settings, folder, threads, f"--memory-budget={budget}")
+    if lean["losses"] != plain["losses"]:
+        raise RaceError(f"recomputation changed the losses {plain['losses']} to {lean['losses']}")
+    rows = [["Budget", "ms", "Arena MiB", "Added MiB"]]
+    values = [(f["median_ms"], f["arena_bytes"] / MIB, f["added_mib"]) for f in (plain, lean)]
+    rows += [["none", *map(figure, values[0])], [f"{budget} MiB", *map(figure, values[1])]]
+    rows.append(
+        ["ratio", *(f"{after / before:.2f}" for before, after in zip(*values, strict=True))]
+    )
+    subject = f"{DEEP_MODEL.name} at batch {DEEP_MODEL.shape[0]} on {on_threads(threads)}"
+    return table(f"Recomputation, for {subject}, with the same losses bit for bit:", rows)
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [model.name for model in (*TRAINING_MODELS, DEEP_MODEL)]
+    parser = argparse.ArgumentParser(
+        "./dev bench --train",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--models", nargs="+", choices=names, default=names, metavar="NAME", help="what to run")
+    add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
+    add("--rounds", type=positive, default=2, help="turns that each runtime gets")
+    add("--seconds", type=float, default=1.0, help="the least length of a turn")
+    add("--graft", type=Path, default=os.environ["GRAFT_COMMAND"], help="the program to time")
+    return parser.parse_args()
+
+
+def main() -> None:
+    given = parse_arguments()
+    settings = Settings(given.graft, LAYOUTS, given.threads, given.rounds, given.seconds)
+    results = [Result(model.name) for model in TRAINING_MODELS if model.name in given.models]
+    models = {model.name: model for model in TRAINING_MODELS}
+    for result in results:
+        say(f"next is {result.model}")
+        for threads in settings.threads:
+            heat(settings, prepared(models[result.model]), threads, result)
+    print("## Training", method(settings), sep="\n\n", end="\n\n")
+    if results:
+        print(*(race_table(results, n) for n in settings.threads), sep="\n\n", end="\n\n")
+        errors = ", ".join(f"{result.model} {result.errors[GRAFT]:.0e}" for result in results)
+        print(f"The largest relative difference in the first three losses: {errors}.", end="\n\n")
+    if DEEP_MODEL.name in given.models:
+        say(f"next is {DEEP_MODEL.name}")
+        print(budget_table(settings))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RaceError as error:
+        sys.exit(f"bench: {error}")
