@@ -57,18 +57,25 @@ graft_library(
     srcs = [
         "batch_norm.cc",
         "batch_norm_onednn.cc",
+        "batch_norm_pooling.cc",
         "batch_norm_simd.cc",
+        "fused_batch_norm.cc",
     ],
     hdrs = [
         "batch_norm.h",
         "batch_norm_algorithms.h",
+        "fused_batch_norm.h",
     ],
     implementation_deps = [
         ":real_kernel",
         "//dnn/onednn:primitive",
         "//dnn/simd:batch_norm",
+        "//dnn/simd:signed_pooling",
     ],
-    deps = [":core"],
+    deps = [
+        ":core",
+        ":pooling",
+    ],
 )
 
 graft_library(
@@ -137,6 +144,7 @@ graft_library(
     name = "convolution_planar",
     srcs = [
         "convolution_depthwise.cc",
+        "convolution_depthwise_gather.cc",
         "convolution_filter_gradient.cc",
         "convolution_gemm.cc",
         "convolution_phases.cc",
@@ -148,6 +156,7 @@ graft_library(
     ],
     hdrs = [
         "convolution_depthwise.h",
+        "convolution_depthwise_gather.h",
         "convolution_filter_gradient.h",
         "convolution_gemm.h",
         "convolution_phases.h",
@@ -159,6 +168,7 @@ graft_library(
     ],
     implementation_deps = [
         "//dnn/simd:depthwise",
+        "//dnn/simd:depthwise_gather",
         "//dnn/simd:row_winograd",
         "//dnn/simd:transpose_floats",
     ],

@@ -47,7 +47,7 @@ void compute(const BatchNormTraining::Param& param, const AroundAxis& channels,
     args.output<T>(3)[c] = static_cast<T>(mean);
     args.output<T>(4)[c] = static_cast<T>(variance);
   }
-  update_running<T>(param, channels, args);
+  update_running<T>(param, channels, args.inputs + 3, args.outputs + 1);
 }
 
 template <class T>

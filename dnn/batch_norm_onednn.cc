@@ -70,7 +70,7 @@ Kernel bind_onednn(const BatchNormTraining::Param& param, const Problem& problem
       forward(channels, problem.threads, dnnl_forward_training, param.epsilon, true);
   return kernel_of(primitive, flops_of(channels, training_flops), [=](const KernelArgs& args) {
     run_forward(primitive, args, args.outputs[3], args.outputs[4]);
-    update_running<float>(param, channels, args);
+    update_running<float>(param, channels, args.inputs + 3, args.outputs + 1);
   });
 }
 

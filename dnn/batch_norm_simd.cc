@@ -22,6 +22,8 @@ class Sweeps {
             static_cast<int>(std::min<int64_t>(threads_for(threads, channels.elements()), rows_))) {
   }
 
+  const AroundAxis& channels() const { return channels_; }
+
   size_t workspace_bytes() const {
     return pitch_ * (nr_vectors * sizeof(float) + 2 * sizeof(double) * threads_);
   }
@@ -37,12 +39,13 @@ class Sweeps {
     });
   }
 
-  Totals sum(const KernelArgs& args, simd::Centered u, simd::Centered v) const {
+  Totals sum(const KernelArgs& args, simd::Centered u, simd::Centered v,
+             const simd::Gate& gate = {}) const {
     auto* totals = reinterpret_cast<double*>(vector(args, nr_vectors));
     parallel_ranges(threads_, rows_, [&](int64_t begin, int64_t end, int piece) {
       double* own = totals + 2 * pitch_ * piece;
       std::fill_n(own, 2 * pitch_, 0.0);
-      sums_({channels_.size, channels_.inner, begin, end}, u, v, own, own + pitch_);
+      sums_({channels_.size, channels_.inner, begin, end}, u, v, gate, own, own + pitch_);
     });
     for (int piece = 1; piece < threads_; ++piece) {
       for (int64_t i = 0; i < 2 * pitch_; ++i) totals[i] += totals[2 * pitch_ * piece + i];
@@ -50,16 +53,37 @@ class Sweeps {
     return {totals, totals + pitch_};
   }
 
-  // Takes x, the scale and the bias from the first inputs.
-  void normalize(const KernelArgs& args, const float* mean, const float* variance,
-                 float epsilon) const {
+  // Vector 0. The backward pass must round as the forward one did, to find the same elements
+  // clipped.
+  const float* factors(const KernelArgs& args, const float* scale, const float* variance,
+                       float epsilon) const {
     float* factors = vector(args, 0);
     for (int64_t c = 0; c < channels_.size; ++c) {
-      factors[c] = args.input<float>(1)[c] / std::sqrt(variance[c] + epsilon);
+      factors[c] = scale[c] / std::sqrt(variance[c] + epsilon);
     }
-    apply(args, {{args.input<float>(0), mean}, factors, args.input<float>(2)});
+    return factors;
   }
 
+  // Takes x, the scale and the bias from the first inputs.
+  simd::ChannelAffine normalization(const KernelArgs& args, const float* mean,
+                                    const float* variance, float epsilon) const {
+    return {{args.input<float>(0), mean},
+            factors(args, args.input<float>(1), variance, epsilon),
+            args.input<float>(2)};
+  }
+
+  // Of input 0, with the operands of `update_running`.
+  void find_statistics(const BatchNormTraining::Param& param, const KernelArgs& args,
+                       const void* const* running, void* const* statistics) const {
+    auto* mean = static_cast<float*>(statistics[2]);
+    auto* variance = static_cast<float*>(statistics[3]);
+    // Activations lie near zero, for which one sweep is enough.
+    std::fill_n(mean, channels_.size, 0.0F);
+    if (!refine_statistics(args, mean, variance)) refine_statistics(args, mean, variance);
+    update_running<float>(param, channels_, running, statistics);
+  }
+
+ private:
   // Improves `mean`, and finds the variance. Returns false if `mean` was so far off that the
   // variance lost digits to cancellation.
   bool refine_statistics(const KernelArgs& args, float* mean, float* variance) const {
@@ -76,7 +100,6 @@ class Sweeps {
     return accurate;
   }
 
- private:
   static constexpr int nr_vectors = 4;
 
   AroundAxis channels_;
@@ -87,75 +110,101 @@ class Sweeps {
   simd::ChannelSumsFunction sums_ = simd::channel_sums_function();
 };
 
-void backward(const BatchNormBackward::Param& param, const AroundAxis& channels,
-              const Sweeps& sweeps, const KernelArgs& args) {
-  float* zeros = sweeps.vector(args, 0);
-  float* dy_factors = sweeps.vector(args, 1);
+// The inputs are dy, x and the scale, and the mean and the variance from `statistics` on. `gate`
+// lacks its factors, and has no offsets unless the result was clipped.
+void backward(const BatchNormBackward::Param& param, const Sweeps& sweeps, const KernelArgs& args,
+              size_t statistics, simd::Gate gate) {
+  const AroundAxis& channels = sweeps.channels();
+  const auto* variance = args.input<float>(statistics + 1);
+  gate.factors = sweeps.factors(args, args.input<float>(2), variance, param.epsilon);
+  float* zeros = sweeps.vector(args, 1);
   float* x_factors = sweeps.vector(args, 2);
   float* offsets = sweeps.vector(args, 3);
   std::fill_n(zeros, channels.size, 0.0F);
   const simd::Centered dy{args.input<float>(0), zeros};
-  const simd::Centered x{args.input<float>(1), args.input<float>(3)};
-  const Sweeps::Totals totals = sweeps.sum(args, dy, x);
+  const simd::Centered x{args.input<float>(1), args.input<float>(statistics)};
+  const Sweeps::Totals totals = sweeps.sum(args, dy, x, gate);
   for (int64_t c = 0; c < channels.size; ++c) {
-    const double inverse = 1 / std::sqrt(double{args.input<float>(4)[c]} + param.epsilon);
+    const double inverse = 1 / std::sqrt(double{variance[c]} + param.epsilon);
     const double dscale = totals.products[c] * inverse;
-    const double factor = args.input<float>(2)[c] * inverse;
-    const double share = -factor / samples_of(channels);
+    const double share = -args.input<float>(2)[c] * inverse / samples_of(channels);
     args.output<float>(1)[c] = static_cast<float>(dscale);
     args.output<float>(2)[c] = static_cast<float>(totals.sums[c]);
-    dy_factors[c] = static_cast<float>(factor);
     x_factors[c] = static_cast<float>(share * dscale * inverse);
     offsets[c] = static_cast<float>(share * totals.sums[c]);
   }
   if (param.batch_statistics) {
-    sweeps.apply(args, {x, x_factors, offsets, dy.data, dy_factors});
+    sweeps.apply(args, {x, x_factors, offsets, dy.data, gate});
+  } else if (gate.offsets != nullptr) {
+    sweeps.apply(args, {x, zeros, zeros, dy.data, gate});
   } else {
-    sweeps.apply(args, {dy, dy_factors, zeros});
+    sweeps.apply(args, {dy, gate.factors, zeros});
   }
+}
+
+// A kernel that calls `run(sweeps, args)`.
+template <class Run>
+Kernel sweeping(Format format, const Problem& problem, int flops, std::vector<size_t> overwritable,
+                Run run) {
+  const AroundAxis channels = channels_of(format, problem);
+  const Sweeps sweeps(channels, problem.threads);
+  return {.run = [=](const KernelArgs& args) { run(sweeps, args); },
+          .workspace_bytes = sweeps.workspace_bytes(),
+          .overwritable_inputs = std::move(overwritable),
+          .flops = flops_of(channels, flops)};
 }
 
 }  // namespace
 
 Kernel bind_simd(const BatchNorm::Param& param, const Problem& problem) {
-  const AroundAxis channels = channels_of(param.format, problem);
-  const Sweeps sweeps(channels, problem.threads);
-  const auto run = [=](const KernelArgs& args) {
-    sweeps.normalize(args, args.input<float>(3), args.input<float>(4), param.epsilon);
+  return bind_simd(BatchNormClip::Param{param}, problem);
+}
+
+Kernel bind_simd(const BatchNormClip::Param& param, const Problem& problem) {
+  const bool has_residual = problem.inputs.size() > 5;
+  const auto run = [=](const Sweeps& sweeps, const KernelArgs& args) {
+    simd::ChannelAffine affine =
+        sweeps.normalization(args, args.input<float>(3), args.input<float>(4), param.norm.epsilon);
+    if (has_residual) affine.extra = args.input<float>(5);
+    affine.low = param.low;
+    affine.high = param.high;
+    sweeps.apply(args, affine);
   };
-  return {.run = run,
-          .workspace_bytes = sweeps.workspace_bytes(),
-          .overwritable_inputs = {0},
-          .flops = flops_of(channels, inference_flops)};
+  std::vector<size_t> overwritable = {0};
+  if (has_residual) overwritable.push_back(5);
+  return sweeping(param.norm.format, problem, inference_flops, overwritable, run);
+}
+
+Kernel bind_simd_statistics(const BatchStatistics::Param& param, const Problem& problem) {
+  const auto run = [=](const Sweeps& sweeps, const KernelArgs& args) {
+    sweeps.find_statistics(param, args, args.inputs + 1, args.outputs);
+  };
+  return sweeping(param.format, problem, training_flops - inference_flops, {}, run);
 }
 
 Kernel bind_simd(const BatchNormTraining::Param& param, const Problem& problem) {
-  const AroundAxis channels = channels_of(param.format, problem);
-  const Sweeps sweeps(channels, problem.threads);
-  const auto run = [=](const KernelArgs& args) {
-    auto* mean = args.output<float>(3);
-    auto* variance = args.output<float>(4);
-    // Activations lie near zero, for which one sweep is enough.
-    std::fill_n(mean, channels.size, 0.0F);
-    if (!sweeps.refine_statistics(args, mean, variance)) {
-      sweeps.refine_statistics(args, mean, variance);
-    }
-    sweeps.normalize(args, mean, variance, param.epsilon);
-    update_running<float>(param, channels, args);
+  const auto run = [=](const Sweeps& sweeps, const KernelArgs& args) {
+    sweeps.find_statistics(param, args, args.inputs + 3, args.outputs + 1);
+    sweeps.apply(args, sweeps.normalization(args, args.output<float>(3), args.output<float>(4),
+                                            param.epsilon));
   };
-  return {.run = run,
-          .workspace_bytes = sweeps.workspace_bytes(),
-          .overwritable_inputs = {0},
-          .flops = flops_of(channels, training_flops)};
+  return sweeping(param.format, problem, training_flops, {0}, run);
 }
 
 Kernel bind_simd(const BatchNormBackward::Param& param, const Problem& problem) {
-  const AroundAxis channels = channels_of(param.format, problem);
-  const Sweeps sweeps(channels, problem.threads);
-  return {.run = [=](const KernelArgs& args) { backward(param, channels, sweeps, args); },
-          .workspace_bytes = sweeps.workspace_bytes(),
-          .overwritable_inputs = {0, 1},
-          .flops = flops_of(channels, backward_flops)};
+  const auto run = [=](const Sweeps& sweeps, const KernelArgs& args) {
+    backward(param, sweeps, args, 3, {});
+  };
+  return sweeping(param.format, problem, backward_flops, {0, 1}, run);
+}
+
+Kernel bind_simd(const BatchNormClipBackward::Param& param, const Problem& problem) {
+  const auto run = [=](const Sweeps& sweeps, const KernelArgs& args) {
+    const auto& [norm, low, high] = param.forward;
+    backward({norm.format, norm.epsilon, param.batch_statistics}, sweeps, args, 4,
+             {.offsets = args.input<float>(3), .low = low, .high = high});
+  };
+  return sweeping(param.forward.norm.format, problem, backward_flops, {0, 1}, run);
 }
 
 }  // namespace graft::dnn::batch_norm

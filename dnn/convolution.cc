@@ -4,6 +4,7 @@
 
 #include "graft/dnn/channels_last.h"
 #include "graft/dnn/convolution_depthwise.h"
+#include "graft/dnn/convolution_depthwise_gather.h"
 #include "graft/dnn/convolution_filter_gradient.h"
 #include "graft/dnn/convolution_gemm.h"
 #include "graft/dnn/convolution_phases.h"
@@ -125,7 +126,8 @@ std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardData::algorith
                                            }};
   static constexpr auto list =
       forward_algorithms<ConvolutionBackwardData, single_phase, onednn::bind_backward_data>(
-          bind_reference_backward_data, phases);
+          bind_reference_backward_data, phases,
+          Algorithm<Param>{"depthwise_gather", depthwise_gather_priority, bind_depthwise_gather});
   return list;
 }
 

@@ -26,6 +26,11 @@ simd_library(
 )
 
 simd_library(
+    name = "depthwise_gather",
+    deps = [":product"],
+)
+
+simd_library(
     name = "elemwise",
     deps = [
         ":activation",
@@ -146,6 +151,14 @@ simd_library(
 simd_library(
     name = "row_winograd",
     deps = [":product"],
+)
+
+simd_library(
+    name = "signed_pooling",
+    deps = [
+        ":product",
+        "//dnn:pooling_geometry",
+    ],
 )
 
 simd_library(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace graft::dnn::simd {
 
@@ -20,13 +21,26 @@ struct Centered {
   const float* centers;
 };
 
-/// y = x * factors + offsets, plus extra * extra_factors unless `extra` is null.
+/// Lets a gradient pass where x * factors + offsets lies strictly between `low` and `high`, and
+/// everywhere if `offsets` is null.
+struct Gate {
+  const float* factors = nullptr;
+  const float* offsets = nullptr;
+  float low = 0;
+  float high = 0;
+};
+
+/// y = x * factors + offsets + extra, limited to [low, high]. `extra` may be null. If the gate has
+/// factors, `extra` is a gradient: it goes through the gate and is multiplied by them, and there
+/// are no limits.
 struct ChannelAffine {
   Centered x;
   const float* factors;
   const float* offsets;
   const float* extra = nullptr;
-  const float* extra_factors = nullptr;
+  Gate gate;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
 };
 
 /// `y` may be either of the tensors that are read.
@@ -34,9 +48,9 @@ using ChannelAffineFunction = void (*)(ChannelRows rows, ChannelAffine affine, f
 ChannelAffineFunction channel_affine_function();
 
 /// Adds each channel's sum of u to `sums` and its sum of u * v to `products`. Both must have room
-/// for a multiple of 16 channels.
-using ChannelSumsFunction = void (*)(ChannelRows rows, Centered u, Centered v, double* sums,
-                                     double* products);
+/// for a multiple of 16 channels. u goes through the gate, whose x is v.
+using ChannelSumsFunction = void (*)(ChannelRows rows, Centered u, Centered v, Gate gate,
+                                     double* sums, double* products);
 ChannelSumsFunction channel_sums_function();
 
 }  // namespace graft::dnn::simd

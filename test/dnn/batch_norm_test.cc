@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "graft/dnn/fused_batch_norm.h"
 #include "graft/test/kernel_checker.h"
 
 namespace graft {
@@ -70,6 +71,58 @@ TEST(BatchNormKernel, FastInferenceAgrees) {
         .expect_algorithms({"onednn", "simd"})
         .run({x, c, c, c, c}, {x});
   });
+}
+
+TEST(BatchNormKernel, FusedPiecesAgree) {
+  for_each_layout([](Format format, TensorShape x, TensorShape c) {
+    KernelChecker::of<dnn::BatchStatistics>({.format = format, .unbiased = true})
+        .expect_algorithms({"simd"})
+        .run({x, c, c}, {c, c, c, c});
+    const dnn::BatchNormClip::Param clip{{format}, -0.5, 1};
+    KernelChecker::of<dnn::BatchNormClip>(clip)
+        .set_generator(4, positive)
+        .expect_algorithms({"simd"})
+        .run({x, c, c, c, c}, {x})
+        .run({x, c, c, c, c, x}, {x});
+    for (const bool batch_statistics : {true, false}) {
+      KernelChecker::of<dnn::BatchNormClipBackward>({clip, batch_statistics})
+          .set_generator(5, positive)
+          .expect_algorithms({"simd"})
+          .run({x, x, c, c, c, c}, {x, c, c});
+    }
+  });
+}
+
+TEST(BatchNormKernel, PoolingBeforeNormalizationAgreesOnTiesAndEverySign) {
+  const auto few_values = [](HostTensorND& tensor, Random& random) {
+    std::generate_n(tensor.ptr<float>(), tensor.size(),
+                    [&] { return static_cast<float>(random.integer(-2, 2)); });
+  };
+  Random random(1);
+  for (int i = 0; i < 12; ++i) {
+    dnn::Pooling::Param param{.format = Format::NHWC, .pads = {i % 2}, .ceil_mode = i % 4 == 0};
+    TensorShape x{random.integer(1, 4)};
+    TensorShape y = x;
+    for (int axis = 0; axis <= i % 3; ++axis) {
+      param.window.push_back(random.integer(1, 3));
+      param.strides.push_back(random.integer(1, 3));
+      x.push_back(random.integer(3, 19));
+    }
+    for (int axis = 0; axis <= i % 3; ++axis) y.push_back(param.output_size(axis, x[axis + 1]));
+    const TensorShape c{random.integer(1, 40)};
+    x.push_back(c[0]);
+    y.push_back(c[0]);
+    KernelChecker::of<dnn::SignedMaxPooling>(param)
+        .set_generator(1, few_values)
+        .expect_algorithms({"simd"})
+        .run({x, c}, {y});
+    KernelChecker::of<dnn::PooledBatchNormBackward>({param})
+        .set_generator(1, few_values)
+        .set_generator(2, few_values)
+        .set_generator(4, positive)
+        .expect_algorithms({"simd"})
+        .run({y, x, c, c, c, c, c}, {x});
+  }
 }
 
 TEST(BatchNormKernel, FastTrainingAgrees) {

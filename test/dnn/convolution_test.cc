@@ -212,6 +212,17 @@ TEST(ConvolutionKernel, DepthwiseAgreesOnEveryWindow) {
   }
 }
 
+TEST(ConvolutionKernel, StridedDepthwiseDataGradientAgrees) {
+  Random random(21);
+  for (int i = 0; i < 16; ++i) {
+    Case c = random_case(random, i % 4 == 0 ? 1 : 2, Format::NHWC);
+    c.inputs = c.outputs = 1;
+    c.param.groups = random.integer(2, 40);
+    c.param.strides = {i % 3 == 0 ? 3 : 2};
+    check_gradients(c, {"depthwise_gather"}, {"depthwise"});
+  }
+}
+
 TEST(ConvolutionKernel, SlidingDepthwiseAgreesAtEveryBorder) {
   Random random(8);
   for (int i = 0; i < 12; ++i) {

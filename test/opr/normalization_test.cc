@@ -1,7 +1,9 @@
 // Batch normalization and softmax.
+#include <algorithm>
 #include <cmath>
 
 #include "graft/opr/batch_norm.h"
+#include "graft/opr/fused_batch_norm.h"
 #include "graft/opr/softmax.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
@@ -39,9 +41,10 @@ struct Channels {
             }};
   }
 
-  // Five shapes, of which the first `nr_images` are `image` and the others are vectors.
-  std::array<TensorShape, 5> shapes(const TensorShape& image, int nr_images = 1) const {
-    std::array<TensorShape, 5> all;
+  // The first `nr_images` are `image` and the others are vectors.
+  template <size_t count = 5>
+  std::array<TensorShape, count> shapes(const TensorShape& image, int nr_images = 1) const {
+    std::array<TensorShape, count> all;
     all.fill({image[axis(image)]});
     std::fill_n(all.begin(), nr_images, image);
     return all;
@@ -122,6 +125,112 @@ TEST(BatchNorm, BackwardMeetsItsFormula) {
         .run(channels.shapes({3, 2}, 2))
         .run(channels.shapes({0, 2, 3}, 2));
   }
+}
+
+TEST(FusedBatchNorm, StatisticsAreThoseOfTraining) {
+  const BatchNormTraining::Param param{Format::NHWC, epsilon, 0.75, true};
+  const Channels channels{param.format};
+  check_all<3, 4>([&](Vars in) { return BatchStatistics::make(in, param); },
+                  [&](Numbers in) {
+                    const Arrays all = trained(param, {in[0], in[1], in[1], in[1], in[2]});
+                    return Arrays(all.begin() + 1, all.end());
+                  })
+      .run(channels.shapes<3>({2, 3, 2, 2}))
+      .run(channels.shapes<3>({5, 2}))
+      .run(channels.shapes<3>({1, 3}));
+}
+
+// Inputs that keep the normalized values clear of the limits of a clip from -1 to 1: x is near 0 or
+// beyond 4, and the vectors at `first` and after it change it little.
+template <class Checker>
+Checker& clear_of_limits(Checker& checker, size_t first) {
+  using namespace generators;
+  return checker.set_input_generator(first - 1, away_from({-2.25, 2.25}, 1.75, normal(0, 2)))
+      .set_input_generator(first, uniform(0.8, 1))
+      .set_input_generator(first + 1, uniform(-0.1, 0.1))
+      .set_input_generator(first + 2, uniform(-0.1, 0.1))
+      .set_input_generator(first + 3, uniform(1, 2));
+}
+
+TEST(FusedBatchNorm, ClipsAfterTheResidual) {
+  const Channels channels{Format::NCHW};
+  auto checker = check<6>(
+      [&](Vars in) {
+        return BatchNormClip::make({in[1], in[2], in[3], in[4], in[5], in[0]},
+                                   {{channels.format, epsilon}, -1, 1})[0];
+      },
+      [&](Numbers in) {
+        const Array y = channels.normalized(in[1], in[2], in[3], in[4], in[5]);
+        return Array(y.shape, [&](const Index& i) { return std::clamp(y[i] + in[0][i], -1., 1.); });
+      });
+  clear_of_limits(checker, 2)
+      .set_input_generator(0, generators::uniform(-0.1, 0.1))
+      .run(channels.shapes<6>({2, 3, 2, 2}, 2))
+      .run(channels.shapes<6>({3, 2}, 2))
+      .run(channels.shapes<6>({0, 2, 3}, 2));
+}
+
+TEST(FusedBatchNorm, BackwardPassesTheGradientOfWhatWasNotClipped) {
+  const Channels channels{Format::NHWC};
+  auto checker = check_all<6, 3>(
+      [&](Vars in) {
+        return BatchNormClipBackward::make(in, {{{channels.format, epsilon}, -1, 1}});
+      },
+      [&](Numbers in) {
+        const Array y = channels.normalized(in[1], in[2], in[3], in[4], in[5]);
+        const Array g(y.shape, [&](const Index& i) { return std::abs(y[i]) < 1 ? in[0][i] : 0; });
+        return backward({channels.format, epsilon}, {g, in[1], in[2], in[4], in[5]});
+      });
+  clear_of_limits(checker, 2)
+      .run(channels.shapes<6>({2, 3, 2, 2}, 2))
+      .run(channels.shapes<6>({3, 2}, 2))
+      .run(channels.shapes<6>({1, 2, 3}, 2));
+}
+
+// For windows of two pixels along the only spatial axis of an NHWC image.
+const dnn::Pooling::Param pairs{.format = Format::NHWC, .window = {2}, .strides = {2}};
+
+bool is_chosen(const Array& x, const Array& scale, const Index& i) {
+  return (x[i] - x[with(i, 1, i[1] ^ 1)]) * scale.values[i[2]] > 0;
+}
+
+TEST(FusedBatchNorm, SignedPoolingTakesTheMinimumForANegativeScale) {
+  check<2>([](Vars in) { return SignedMaxPooling::make(in, pairs)[0]; },
+           [](Numbers in) {
+             return Array(with(in[0].shape, 1, in[0].shape[1] / 2), [&](const Index& i) {
+               const Index first = with(i, 1, 2 * i[1]);
+               return in[0][is_chosen(in[0], in[1], first) ? first : with(i, 1, 2 * i[1] + 1)];
+             });
+           })
+      .set_input_generator(0, generators::distinct())
+      .set_input_generator(1, generators::distinct())
+      .run({{{2, 4, 3}, {3}}})
+      .run({{{1, 2, 9}, {9}}})
+      .run({{{3, 6, 2}, {2}}});
+}
+
+TEST(FusedBatchNorm, PooledBackwardAddsWhatFlowsThroughTheStatistics) {
+  const Channels channels{Format::NHWC};
+  const auto shapes = [&](const TensorShape& x) {
+    auto all = channels.shapes<7>(x, 2);
+    all[0] = with(x, 1, x[1] / 2);
+    return all;
+  };
+  check<7>([](Vars in) { return PooledBatchNormBackward::make(in, {pairs, epsilon})[0]; },
+           [&](Numbers in) {
+             const Array shared = channels.normalized(in[1], in[5], in[6], in[3], in[4]);
+             return Array(in[1].shape, [&](const Index& i) {
+               const double own = is_chosen(in[1], in[2], i) ? in[0][with(i, 1, i[1] / 2)] : 0;
+               return own - shared[i] / channels.samples(in[1]) * channels.at(in[2], i) /
+                                std::sqrt(channels.at(in[4], i) + epsilon);
+             });
+           })
+      .set_input_generator(1, generators::distinct())
+      .set_input_generator(2, generators::distinct())
+      .set_input_generator(4, generators::uniform(1, 3))
+      .run(shapes({2, 4, 3}))
+      .run(shapes({1, 2, 9}))
+      .run(shapes({3, 6, 2}));
 }
 
 Array softmax(const Array& x, const Softmax::Param& param) {
