@@ -629,6 +629,7 @@ graft_library(
         "integer_matrix_mul.cc",
         "integer_panels.cc",
         "integer_product.cc",
+        "integer_windows.cc",
         "integer_winograd.cc",
     ],
     hdrs = [
@@ -638,6 +639,7 @@ graft_library(
         "integer_matrix_mul.h",
         "integer_panels.h",
         "integer_product.h",
+        "integer_windows.h",
         "integer_winograd.h",
     ],
     copts = _QUANTIZED_COPTS,

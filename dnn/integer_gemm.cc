@@ -1,10 +1,10 @@
 #include "graft/dnn/integer_gemm.h"
 
-#include <cstring>
 #include <memory>
 #include <numeric>
 
 #include "graft/dnn/integer_panels.h"
+#include "graft/dnn/integer_windows.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/simd/integer_gemm.h"
 
@@ -13,93 +13,6 @@ namespace {
 
 using simd::integer_sums_stride;
 using simd::integer_tile_rows;
-
-// Copies windows into rows of uint8, in the order [tap][channel].
-class WindowRows {
- public:
-  WindowRows(const IntegerProduct& product, const simd::IntegerGemmFunctions& functions)
-      : g_(product.geometry()), sign_(product.x_sign()), gather_(functions.gather) {
-    const bool joins_taps = g_.groups == 1 && g_.width().dilation == 1;
-    run_taps_ = joins_taps ? g_.width().kernel : 1;
-    for (int64_t tap = 0; tap < g_.taps(); tap += run_taps_) {
-      const Position at = position_of(tap, &ConvAxis::kernel);
-      taps_.push_back(at);
-      places_.push_back(offset_of(
-          {at[0] * g_.axes[0].dilation, at[1] * g_.axes[1].dilation, at[2] * g_.axes[2].dilation}));
-    }
-  }
-
-  // `padding` is the zero point, as a uint8.
-  void copy(const uint8_t* x, IndexRange rows, int64_t group, uint8_t padding, uint8_t* to,
-            int64_t stride) const {
-    const int64_t image_size = g_.x_strides().image;
-    const uint8_t* end = x + g_.batch * image_size;
-    const uint8_t* image =
-        x + rows.begin / g_.output_pixels() * image_size + group * g_.group_inputs;
-    Position at = position_of(rows.begin, &ConvAxis::output);
-    for (int64_t row = rows.begin; row < rows.end; ++row, to += stride) {
-      Position corner{};
-      bool is_inside = true;
-      for (size_t i = 0; i < 3; ++i) {
-        corner[i] = g_.axes[i].source(at[i], 0);
-        is_inside =
-            is_inside && corner[i] >= 0 && corner[i] + g_.axes[i].extent() <= g_.axes[i].input;
-      }
-      if (is_inside) {
-        gather_(image + offset_of(corner), end, places_.data(), std::ssize(places_),
-                run_taps_ * g_.group_inputs, sign_, to);
-      } else {
-        copy_at_border(image, end, at, padding, to);
-      }
-      int axis = 2;
-      for (; axis >= 0 && ++at[axis] == g_.axes[axis].output; --axis) at[axis] = 0;
-      if (axis < 0 && row + 1 < rows.end) image += image_size;
-    }
-  }
-
-  size_t held_bytes() const { return places_.size() * (sizeof(int64_t) + sizeof(Position)); }
-
- private:
-  using Position = std::array<int64_t, 3>;
-
-  Position position_of(int64_t index, int64_t ConvAxis::* size) const {
-    const int64_t width = g_.axes[2].*size;
-    const int64_t height = g_.axes[1].*size;
-    return {index / width / height % (g_.axes[0].*size), index / width % height, index % width};
-  }
-  int64_t offset_of(const Position& at) const {
-    return ((at[0] * g_.axes[1].input + at[1]) * g_.axes[2].input + at[2]) * g_.input_channels();
-  }
-
-  void copy_at_border(const uint8_t* image, const uint8_t* end, const Position& at, uint8_t padding,
-                      uint8_t* to) const {
-    const int64_t channels = g_.group_inputs;
-    for (const Position& tap : taps_) {
-      Position from{};
-      for (size_t i = 0; i < 3; ++i) from[i] = g_.axes[i].source(at[i], tap[i]);
-      const bool has_row = g_.axes[0].contains(from[0]) && g_.axes[1].contains(from[1]);
-      const int64_t first = has_row ? std::clamp<int64_t>(-from[2], 0, run_taps_) : run_taps_;
-      const int64_t last = std::clamp(g_.width().input - from[2], first, run_taps_);
-      if (first > 0) std::memset(to, padding, first * channels);
-      if (first < last) {
-        const int64_t place = offset_of({from[0], from[1], from[2] + first});
-        gather_(image, end, &place, 1, (last - first) * channels, sign_, to + first * channels);
-      }
-      if (last < run_taps_)
-        std::memset(to + last * channels, padding, (run_taps_ - last) * channels);
-      to += run_taps_ * channels;
-    }
-  }
-
-  ConvGeometry g_;
-  uint8_t sign_;
-  decltype(simd::IntegerGemmFunctions::gather) gather_;
-  // The taps that lie side by side in x, and are copied as one run.
-  int64_t run_taps_;
-  // Of each run: its first tap, and its distance from the window's corner.
-  std::vector<Position> taps_;
-  std::vector<int64_t> places_;
-};
 
 bool is_pointwise(const ConvGeometry& g) {
   return std::ranges::all_of(g.axes, [](const ConvAxis& axis) {
@@ -121,7 +34,8 @@ class IntegerGemm {
         reads_in_place_(is_pointwise(g_) && product.x_sign() == 0 && depth_ % 4 == 0),
         stride_(reads_in_place_ ? g_.input_channels() : round_up_to(depth_, 32)),
         windows_(product, functions_),
-        panels_(product, depth_ % 4 == 0 ? depth_ : round_up_to(depth_, 8), width_, uses_dot),
+        panels_(product, round_up_to(depth_, depth_ % 4 == 0 || depth_ < 64 ? 4 : 8), width_,
+                uses_dot),
         units_(divide_up(panels_.per_group(), 2)),
         // Fetching a byte takes about as long as multiplying it 16 times.
         shares_(product.threads(), product.rows(), g_.groups * units_,
@@ -148,6 +62,8 @@ class IntegerGemm {
  private:
   struct Scratch {
     uint8_t* windows;
+    // One tile's rows, for the panels that are wide.
+    int16_t* wide_rows;
     int32_t* sums;
     // For each column of a group of channels.
     int32_t* start;
@@ -170,6 +86,7 @@ class IntegerGemm {
     WorkspaceParts parts(memory);
     const int64_t columns = panels_.per_group() * width_;
     return {parts.take<uint8_t>(reads_in_place_ ? 0 : block_ * stride_ + 64),
+            parts.take<int16_t>(integer_tile_rows * panels_.depth()),
             parts.take<int32_t>(integer_tile_rows * integer_sums_stride),
             parts.take<int32_t>(columns),
             parts.take<int32_t>(columns),
@@ -229,29 +146,46 @@ class IntegerGemm {
     }
   }
 
+  // Fills the scratch's sums. `panels` count within the group of channels.
+  void multiply_tile(const int8_t* packed, const Scratch& scratch, const uint8_t* values,
+                     int64_t rows, int64_t group, IndexRange panels, simd::Lookahead& ahead) const {
+    bool has_wide_rows = false;
+    int32_t* sums = scratch.sums;
+    for (int64_t i = panels.begin; i < panels.end; ++i, sums += width_) {
+      const auto& panel = IntegerPanels::panel(packed, group * panels_.per_group() + i);
+      const int32_t* start = scratch.start + i * width_;
+      const simd::Lookahead own{ahead.next, ahead.step << panel.log_steps};
+      ahead.next = static_cast<const char*>(ahead.next) + panel.groups * own.step;
+      if (!panel.is_wide) {
+        const auto& by_rows = uses_dot_ ? functions_.dot : functions_.narrow[panel.log_steps];
+        by_rows[rows - 1]({values, stride_, packed + panel.weights,
+                           reinterpret_cast<const int32_t*>(packed + panel.places), panel.groups,
+                           start, sums, own});
+        continue;
+      }
+      const int64_t depth = panels_.depth();
+      for (int64_t row = 0; row < rows && !has_wide_rows; ++row) {
+        std::copy_n(values + row * stride_, depth, scratch.wide_rows + row * depth);
+      }
+      has_wide_rows = true;
+      functions_.pairs[rows - 1]({scratch.wide_rows, depth,
+                                  reinterpret_cast<const int16_t*>(packed + panel.weights),
+                                  panel.groups, start, sums, integer_sums_stride, own});
+    }
+  }
+
   void multiply(const KernelArgs& args, const Scratch& scratch, const Block& block,
                 IndexRange panels) const {
     const auto* packed = args.input<int8_t>(1);
     const int64_t before = block.group * panels_.per_group();
     const int64_t tiles = divide_up(block.rows.size(), integer_tile_rows);
     // Between them, the tiles fetch the next chunk.
-    const int8_t* next = packed + IntegerPanels::panel(packed, before + panels.end).weights;
-    const int64_t step = divide_up(4 * width_, tiles);
-    for (int64_t tile = 0; tile < tiles; ++tile) {
-      const IndexRange rows = IndexRange{0, block.rows.size()}.part(tile, tiles);
-      for (int64_t i = panels.begin; i < panels.end; ++i) {
-        const IntegerPanels::Panel& panel = IntegerPanels::panel(packed, before + i);
-        const auto& by_rows = uses_dot_ ? functions_.dot : functions_.narrow[panel.log_steps];
-        by_rows[rows.size() - 1]({block.values + rows.begin * stride_,
-                                  stride_,
-                                  packed + panel.weights,
-                                  reinterpret_cast<const int32_t*>(packed + panel.places),
-                                  panel.groups,
-                                  scratch.start + i * width_,
-                                  scratch.sums + (i - panels.begin) * width_,
-                                  {next, step << panel.log_steps}});
-        next += panel.groups * (step << panel.log_steps);
-      }
+    simd::Lookahead ahead{packed + IntegerPanels::panel(packed, before + panels.end).weights,
+                          divide_up(4 * width_, tiles)};
+    for (IndexRange rows{0, 0}; rows.end < block.rows.size();) {
+      rows = {rows.end, rows.end + simd::next_tile_rows(block.rows.size() - rows.end)};
+      multiply_tile(packed, scratch, block.values + rows.begin * stride_, rows.size(), block.group,
+                    panels, ahead);
       const auto add_outer = [&](const int32_t* of_rows, const int32_t* of_columns) {
         functions_.add_outer(of_rows + rows.begin, rows.size(), of_columns, panels.size() * width_,
                              scratch.sums, integer_sums_stride);
@@ -275,7 +209,7 @@ class IntegerGemm {
   int64_t depth_;
   bool reads_in_place_;
   int64_t stride_;
-  WindowRows windows_;
+  IntegerWindows windows_;
   IntegerPanels panels_;
   // Threads divide pairs of panels, of which a group of channels has this many.
   int64_t units_;

@@ -62,7 +62,8 @@ IntegerPanels::IntegerPanels(const IntegerProduct& product, int64_t depth, int64
       weights_offset_(places_offset_ + align_up(count_ * 2 * steps_ * sizeof(int32_t))) {}
 
 Packing IntegerPanels::packing() const {
-  // Single steps split in two at worst. The room that is left over comes last, and stays untouched.
+  // A panel takes twice its weights' bytes at worst. The room that is left over comes last, and
+  // stays untouched.
   return {.input = 1,
           .format = cat(for_dot_ ? "dot" : "narrow", " panels of ", width_, " by ", steps_,
                         " steps, ", product_.weights_format()),
@@ -74,14 +75,19 @@ Packing IntegerPanels::packing() const {
 
 void IntegerPanels::pack(const void* weights, std::byte* packed) const {
   auto* panels = reinterpret_cast<Panel*>(packed);
-  Panel next{static_cast<int64_t>(weights_offset_), static_cast<int64_t>(places_offset_), 0, 0};
+  Panel next{static_cast<int64_t>(weights_offset_), static_cast<int64_t>(places_offset_)};
   for (int64_t i = 0; i < count_; ++i) {
     Panel& panel = panels[i] = next;
     auto* steps = reinterpret_cast<int8_t*>(packed + panel.weights);
     interleave(weights, i, steps, reinterpret_cast<int32_t*>(packed + sums_offset_) + i * width_);
-    panel.log_steps = for_dot_ ? 0 : choose_log_steps(steps);
-    panel.groups = split_groups(steps, int64_t{1} << panel.log_steps,
-                                reinterpret_cast<int32_t*>(packed + panel.places));
+    if (!for_dot_) choose_groups(steps, panel);
+    if (panel.is_wide) {
+      widen(steps);
+      panel.groups = 2 * steps_;
+    } else {
+      panel.groups = split_groups(steps, int64_t{1} << panel.log_steps,
+                                  reinterpret_cast<int32_t*>(packed + panel.places));
+    }
     next.weights += (panel.groups << panel.log_steps) * 4 * width_;
     next.places += panel.groups * int64_t{sizeof(int32_t)};
   }
@@ -114,9 +120,10 @@ void IntegerPanels::interleave(const void* weights, int64_t panel, int8_t* steps
   std::copy_n(totals, width_, sums);
 }
 
-int64_t IntegerPanels::choose_log_steps(const int8_t* steps) const {
-  int64_t best = 0;
-  int64_t least = INT64_MAX;
+void IntegerPanels::choose_groups(const int8_t* steps, Panel& panel) const {
+  // A wide step multiplies and adds twice, and has its rows widened.
+  int64_t least = 4 * steps_ + steps_ / 4 + 1;
+  panel.is_wide = true;
   for (int64_t log = 0; log < 3 && steps_ % (1 << log) == 0; ++log) {
     const int64_t length = 1 << log;
     int64_t groups = 0;
@@ -127,9 +134,22 @@ int64_t IntegerPanels::choose_log_steps(const int8_t* steps) const {
     const int64_t cost = groups * (2 * length + 1);
     if (cost >= least || groups * length > 2 * steps_) break;
     least = cost;
-    best = log;
+    panel.log_steps = log;
+    panel.is_wide = false;
   }
-  return best;
+}
+
+// In place, and so from the back.
+void IntegerPanels::widen(int8_t* steps) const {
+  for (int64_t step = steps_ - 1; step >= 0; --step) {
+    const int8_t* from = steps + step * 4 * width_;
+    int16_t pairs[2 * most_sums];
+    for (int64_t column = 0; column < width_; ++column) {
+      std::copy_n(from + 4 * column, 2, pairs + 2 * column);
+      std::copy_n(from + 4 * column + 2, 2, pairs + 2 * (width_ + column));
+    }
+    std::memcpy(steps + step * 8 * width_, pairs, 8 * width_);
+  }
 }
 
 // Gives the number of groups. A further group is split in its turn.

@@ -3,7 +3,7 @@
 // Without a dot-product instruction, products are fast only while they are summed in 16 bits, and
 // that is exact only where the weights of a sum are small enough. So each panel gets the longest
 // groups that suit its own weights. What is too much for a group moves to a further group at the
-// same place, which real weights seldom need.
+// same place, which real weights seldom need. A panel that would need many is widened to int16.
 #pragma once
 
 #include "graft/dnn/integer_product.h"
@@ -19,6 +19,8 @@ class IntegerPanels {
     int64_t groups;
     /// A group has 2 to this power of steps.
     int64_t log_steps;
+    /// The weights are those of a `PairTile`, and a group is a pair.
+    bool is_wide;
   };
 
   /// A column is a filter in the order [tap][channel], with zeros up to `depth`, a multiple of 4.
@@ -26,6 +28,7 @@ class IntegerPanels {
 
   /// The panels of one group of channels.
   int64_t per_group() const { return per_group_; }
+  int64_t depth() const { return 4 * steps_; }
   Packing packing() const;
 
   /// These read the packed copy. The panel after the last has no groups, and marks the end.
@@ -40,7 +43,8 @@ class IntegerPanels {
  private:
   void pack(const void* weights, std::byte* packed) const;
   void interleave(const void* weights, int64_t panel, int8_t* steps, int32_t* sums) const;
-  int64_t choose_log_steps(const int8_t* steps) const;
+  void choose_groups(const int8_t* steps, Panel& panel) const;
+  void widen(int8_t* steps) const;
   int64_t split_groups(int8_t* steps, int64_t group_steps, int32_t* places) const;
 
   IntegerProduct product_;

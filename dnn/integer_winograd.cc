@@ -223,14 +223,13 @@ class IntegerWinograd {
         // Between them, the rounds fetch the next plane's weights.
         const auto* next = reinterpret_cast<const char*>(weights + plane_size);
         for (int64_t first = 0, round = 0; round < rounds; ++round) {
-          const int64_t rows = tiles - first == 7 || tiles - first == 8
-                                   ? 4
-                                   : std::min(integer_tile_rows, tiles - first);
+          const int64_t rows = simd::next_tile_rows(tiles - first);
           gemm_.pairs[rows - 1](
               {scratch.inputs + plane * input_plane_ + first * depth_ + 2 * pairs.begin,
                depth_,
                weights + pairs.begin * 2 * width_,
                pairs.size(),
+               nullptr,
                scratch.products + plane * output_plane_ +
                    (2 * first + panel - panels.begin) * width_,
                2 * width_,

@@ -114,7 +114,11 @@ template <int Rows>
 void multiply_pairs(const PairTile& given) {
   PairTile tile = given;
   Ints sums[Rows][2];
-  GRAFT_UNROLLED(r, Rows) GRAFT_UNROLLED(c, 2) sums[r][c] = hn::Zero(d32);
+  GRAFT_UNROLLED(c, 2) {
+    const Ints start =
+        tile.start == nullptr ? hn::Zero(d32) : hn::LoadU(d32, tile.start + c * lanes);
+    GRAFT_UNROLLED(r, Rows) sums[r][c] = start;
+  }
   for (int64_t pair = 0; pair < tile.pairs; ++pair, tile.weights += 4 * lanes, tile.rows += 2) {
     const Shorts left = hn::Load(d16, tile.weights);
     const Shorts right = hn::Load(d16, tile.weights + 2 * lanes);
@@ -135,17 +139,31 @@ void multiply_pairs(const PairTile& given) {
 
 #undef GRAFT_UNROLLED
 
-void gather(const uint8_t* from, const uint8_t* end, const int64_t* places, int64_t count,
-            int64_t length, uint8_t sign, uint8_t* to) {
-  const auto flip = hn::Set(du8, sign);
-  for (int64_t run = 0; run < count; ++run, to += length) {
-    const uint8_t* source = from + places[run];
-    if (end - source < length + 4 * lanes) {
-      for (int64_t i = 0; i < length; ++i) to[i] = source[i] ^ sign;
-      continue;
-    }
-    for (int64_t i = 0; i < length; i += 4 * lanes) {
-      hn::StoreU(hn::Xor(hn::LoadU(du8, source + i), flip), du8, to + i);
+HWY_FLATTEN void gather(const ByteWindows& given, uint8_t* rows, int64_t row_stride) {
+  const ByteWindows windows = given;
+  const auto flip = hn::Set(du8, windows.sign);
+  const int64_t reach = windows.places[windows.runs - 1] + windows.length + 4 * lanes;
+  for (int64_t window = 0; window < windows.count; ++window) {
+    const uint8_t* first = windows.first + window * windows.stride;
+    const auto copy_runs = [&](const auto& copy) HWY_ATTR {
+      uint8_t* to = rows + window * row_stride;
+      for (int64_t run = 0; run < windows.runs; ++run, to += windows.length) {
+        copy(first + windows.places[run], to);
+      }
+    };
+    const auto one_vector = [&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+      hn::StoreU(hn::Xor(hn::LoadU(du8, from), flip), du8, to);
+    };
+    if (windows.end - first < reach) {
+      copy_runs([&](const uint8_t* from, uint8_t* to) {
+        for (int64_t i = 0; i < windows.length; ++i) to[i] = from[i] ^ windows.sign;
+      });
+    } else if (windows.length <= 4 * lanes) {
+      copy_runs(one_vector);
+    } else {
+      copy_runs([&](const uint8_t* from, uint8_t* to) HWY_ATTR {
+        for (int64_t i = 0; i < windows.length; i += 4 * lanes) one_vector(from + i, to + i);
+      });
     }
   }
 }

@@ -10,6 +10,11 @@ inline constexpr int64_t integer_tile_rows = 6;
 /// From one row of a tile's sums to the next. It keeps the rows in different cache sets.
 inline constexpr int64_t integer_sums_stride = 272;
 
+/// The rows of the next tile, when so many are left. The last tile gets more than one or two.
+constexpr int64_t next_tile_rows(int64_t left) {
+  return left <= integer_tile_rows ? left : (left <= integer_tile_rows + 2 ? 4 : integer_tile_rows);
+}
+
 /// Memory that a tile asks the cache for while it works, `step` bytes further for each group.
 struct Lookahead {
   const void* next = nullptr;
@@ -38,9 +43,26 @@ struct PairTile {
   int64_t row_stride;
   const int16_t* weights;
   int64_t pairs;
+  /// Null stands for zeros.
+  const int32_t* start;
   int32_t* sums;
   int64_t sums_stride;
   Lookahead ahead;
+};
+
+/// Windows of bytes, each of which is `runs` of `length`, to be copied into rows.
+struct ByteWindows {
+  const uint8_t* first;
+  /// Nothing is read from here on.
+  const uint8_t* end;
+  int64_t count;
+  int64_t stride;
+  /// Where in a window the runs start, in ascending order.
+  const int64_t* places;
+  int64_t runs;
+  int64_t length;
+  /// The bits to flip.
+  uint8_t sign;
 };
 
 struct IntegerGemmFunctions {
@@ -59,10 +81,8 @@ struct IntegerGemmFunctions {
   /// most 128, and the negative ones to at least -128.
   std::array<ByRows<ByteTile>, 3> narrow;
   ByRows<PairTile> pairs;
-  /// Copies `count` runs of `length` bytes, from `from + places[i]`, to follow each other, and
-  /// flips the bits of `sign`. It reads nothing from `end` on, and may spoil 64 more bytes of `to`.
-  void (*gather)(const uint8_t* from, const uint8_t* end, const int64_t* places, int64_t count,
-                 int64_t length, uint8_t sign, uint8_t* to);
+  /// It may spoil 64 bytes after each row.
+  void (*gather)(const ByteWindows&, uint8_t* rows, int64_t row_stride);
   /// sums[row][column] += of_rows[row] * of_columns[column], in whole panels.
   void (*add_outer)(const int32_t* of_rows, int64_t rows, const int32_t* of_columns,
                     int64_t columns, int32_t* sums, int64_t sums_stride);

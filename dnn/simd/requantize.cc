@@ -72,15 +72,45 @@ struct PackedOrder {
 };
 constexpr PackedOrder packed_order;
 
+// The last step of an 8-bit output.
+class BytePacker {
+ public:
+  explicit BytePacker(const Requantizer& r)
+      : top_(hn::Set(df, r.top)),
+        zero_(hn::Set(d16, static_cast<int16_t>(r.steps.zero - lowest_of_8_bit(r.steps.dtype)))),
+        bottom_(hn::Set(d8, r.bottom)),
+        sign_(hn::Set(d8, static_cast<uint8_t>(-lowest_of_8_bit(r.steps.dtype)))) {}
+
+  // The bytes of `Count` vectors, and then repeats of them.
+  template <int Count>
+  HWY_INLINE hn::Vec<decltype(d8)> pack(const Floats (&v)[Count]) const {
+    // NaN and what is too far below zero convert to the lowest int32, and the packing saturates.
+    const auto pair = [&](int i) HWY_ATTR {
+      const Ints first = hn::NearestIntInRange(di, hn::Min(top_, v[i % Count]));
+      const Ints second = hn::NearestIntInRange(di, hn::Min(top_, v[(i + 1) % Count]));
+      return hn::SaturatedAdd(hn::ReorderDemote2To(d16, first, second), zero_);
+    };
+    const auto packed =
+        hn::Xor(hn::Max(hn::ReorderDemote2To(d8, pair(0), pair(2)), bottom_), sign_);
+    if constexpr (lanes == 4) return packed;
+    return hn::BitCast(d8, hn::TableLookupLanes(hn::BitCast(di, packed),
+                                                hn::SetTableIndices(di, packed_order.places)));
+  }
+
+ private:
+  Floats top_;
+  hn::Vec<decltype(d16)> zero_;
+  hn::Vec<decltype(d8)> bottom_;
+  hn::Vec<decltype(d8)> sign_;
+};
+
 // What is the same for a whole call, by value, since stored bytes could alias anything else.
 class Writer {
  public:
   explicit Writer(const Requantizer& requantizer)
       : r_(requantizer),
-        zero_(hn::Set(d16, static_cast<int16_t>(r_.steps.zero - lowest_of_8_bit(r_.steps.dtype)))),
-        bottom_(hn::Set(d8, r_.bottom)),
-        sign_(hn::Set(d8, static_cast<uint8_t>(-lowest_of_8_bit(r_.steps.dtype)))),
-        residual_zero_(hn::Set(df, static_cast<float>(r_.steps.residual_zero))),
+        packer_(requantizer),
+        residual_zero_(hn::Set(df, static_cast<float>(requantizer.steps.residual_zero))),
         original_(&requantizer.steps) {}
 
   // `source(span, values)` fills in the real values.
@@ -112,8 +142,10 @@ class Writer {
     }
     if (r_.steps.dtype == DType::Float32) {
       GRAFT_EACH_VECTOR(i) span.store(v[i], df, to.output, i);
+    } else if constexpr (Vectors == 4) {
+      span.store(packer_.pack(v), d8, to.output, 0);
     } else {
-      store_bytes(span, v, to.output);
+      span.store(hn::ResizeBitCast(quarter, packer_.pack(v)), quarter, to.output, 0);
     }
   }
 
@@ -131,37 +163,55 @@ class Writer {
     GRAFT_EACH_VECTOR(i) v[i] = hn::Add(v[i], hn::Mul(hn::Sub(addends[i], residual_zero_), scale));
   }
 
-  template <int Vectors>
-  HWY_INLINE void store_bytes(Span<Vectors> span, const Floats* v, void* output) const {
-    // NaN and what is too far below zero convert to the lowest int32, and the packing saturates.
-    Ints rounded[Span<Vectors>::size];
-    GRAFT_EACH_VECTOR(i) rounded[i] = hn::NearestIntInRange(di, hn::Min(hn::Set(df, r_.top), v[i]));
-    const auto pair = [&](int i) HWY_ATTR {
-      constexpr int size = Span<Vectors>::size;
-      return hn::SaturatedAdd(hn::ReorderDemote2To(d16, rounded[i % size], rounded[(i + 1) % size]),
-                              zero_);
-    };
-    const Ints packed = hn::BitCast(di, hn::ReorderDemote2To(d8, pair(0), pair(2)));
-    const Ints ordered =
-        lanes == 4 ? packed
-                   : hn::TableLookupLanes(packed, hn::SetTableIndices(di, packed_order.places));
-    const auto bytes = hn::Xor(hn::Max(hn::BitCast(d8, ordered), bottom_), sign_);
-    if constexpr (Vectors == 4) {
-      span.store(bytes, d8, output, 0);
-    } else {
-      span.store(hn::ResizeBitCast(quarter, bytes), quarter, output, 0);
-    }
-  }
-
   Requantizer r_;
-  hn::Vec<decltype(d16)> zero_;
-  hn::Vec<decltype(d8)> bottom_;
-  hn::Vec<decltype(d8)> sign_;
+  BytePacker packer_;
   Floats residual_zero_;
   const Requantization* original_;
 };
 
-HWY_FLATTEN void write_sums(const Requantizer& requantizer, const SumBlock& given, Results to) {
+// Goes down `Vectors` vectors of columns, whose scales stay in registers.
+template <int Vectors, bool HasBias>
+HWY_INLINE void write_plain_columns(const BytePacker& packer, const SumBlock& block, int64_t first,
+                                    uint8_t* output) {
+  const Span<Vectors> span{first};
+  Floats scales[Vectors];
+  Floats bias[Vectors];
+  GRAFT_EACH_VECTOR(i) {
+    scales[i] = span.load(df, block.scales, i);
+    if constexpr (HasBias) bias[i] = span.load(df, block.bias, i);
+  }
+  const int32_t* sums = block.sums;
+  for (int64_t row = 0; row < block.rows;
+       ++row, sums += block.sums_stride, output += block.stride) {
+    Floats v[Vectors];
+    GRAFT_EACH_VECTOR(i) {
+      v[i] = hn::Mul(scales[i], hn::ConvertTo(df, span.load(di, sums, i)));
+      if constexpr (HasBias) v[i] = hn::Add(v[i], bias[i]);
+    }
+    constexpr hn::CappedTag<uint8_t, Vectors * lanes> part;
+    span.store(hn::ResizeBitCast(part, packer.pack(v)), part, output, 0);
+  }
+}
+
+// What most layers need: whole vectors of bytes, after nothing but a scale, a bias and limits.
+template <bool HasBias>
+HWY_FLATTEN void write_plain_sums(const Requantizer& requantizer, const SumBlock& given,
+                                  uint8_t* output) {
+  const BytePacker packer(requantizer);
+  const SumBlock block = given;
+  int64_t i = 0;
+  for (; i + 4 * lanes <= block.columns; i += 4 * lanes) {
+    write_plain_columns<4, HasBias>(packer, block, i, output);
+  }
+  if (i + 2 * lanes <= block.columns) {
+    write_plain_columns<2, HasBias>(packer, block, i, output);
+    i += 2 * lanes;
+  }
+  if (i < block.columns) write_plain_columns<1, HasBias>(packer, block, i, output);
+}
+
+HWY_NOINLINE HWY_FLATTEN void write_any_sums(const Requantizer& requantizer, const SumBlock& given,
+                                             Results to) {
   const Writer writer(requantizer);
   SumBlock block = given;
   const int64_t output_stride = block.stride * (is_8_bit(requantizer.steps.dtype) ? 1 : 4);
@@ -182,6 +232,17 @@ HWY_FLATTEN void write_sums(const Requantizer& requantizer, const SumBlock& give
     block.sums += block.sums_stride;
     to = {static_cast<char*>(to.output) + output_stride,
           static_cast<const char*>(to.residual) + residual_stride};
+  }
+}
+
+void write_sums(const Requantizer& requantizer, const SumBlock& block, Results to) {
+  const Requantization& steps = requantizer.steps;
+  if (steps.rounds || steps.has_residual || requantizer.activates || !is_8_bit(steps.dtype) ||
+      block.row_scales != nullptr || block.columns % lanes != 0) {
+    write_any_sums(requantizer, block, to);
+  } else {
+    const auto write = block.bias != nullptr ? write_plain_sums<true> : write_plain_sums<false>;
+    write(requantizer, block, static_cast<uint8_t*>(to.output));
   }
 }
 

@@ -48,7 +48,13 @@ class IntegerKernels : public testing::Test {
   }
 
   IntegerEpilogue epilogue() {
-    if (pick(0, 2) == 0) return IntegerEpilogue::bare();
+    if (pick(0, 3) == 0) return IntegerEpilogue::bare();
+    if (pick(0, 2) == 0) {
+      return {coin(),
+              coin(),
+              false,
+              {.activation = Activation::Relu, .dtype = byte_type(), .zero = pick(0, 99)}};
+    }
     return {coin(), coin(), coin(), requantization()};
   }
 
@@ -137,7 +143,7 @@ TEST_F(IntegerKernels, MultiplyRaggedMatrices) {
   for (int i = 0; i < 40; ++i) {
     const int64_t m = i == 0 ? 300 : pick(1, coin() ? 3 : 40);
     const int64_t k = coin() ? 16 * pick(1, 12) : pick(1, 200);
-    const int64_t n = pick(1, coin() ? 40 : 300);
+    const int64_t n = coin() ? pick(1, 300) : 8 * pick(1, 20);
     const IntegerEpilogue e = epilogue();
     SCOPED_TRACE(cat(m, " by ", k, " by ", n));
     check_product(KernelChecker::of<IntegerMatrixMul>(e).expect_algorithms({"gemm", "dot"}), e,
@@ -198,6 +204,29 @@ TEST_F(IntegerKernels, AreExactAtTheExtremes) {
                        {full({1, 5, 4, 1}, 9 * depth * (x - zero) * weight, DType::Int32)});
       }
     }
+  }
+}
+
+// A few weights are too large for their group, some of them by more than one further group holds.
+TEST_F(IntegerKernels, SplitOffTheWeightsThatAGroupCannotHold) {
+  for (const int size : {8, 24, 60}) {
+    const auto weights = [=](HostTensorND& tensor, Random& random) {
+      uniform(-size, size)(tensor, random);
+      for (int k = 0; k < 16; ++k) {
+        tensor.ptr<int8_t>()[(32 + k) * 40 + 3] = 127;
+        tensor.ptr<int8_t>()[(400 + k) * 40 + 39] = -128;
+      }
+    };
+    KernelChecker::of<IntegerMatrixMul>(IntegerEpilogue::bare())
+        .set_generator(0, uniform(254, 255))
+        .set_generator(1, weights)
+        .set_generator(3, uniform(0, 0))
+        .set_tolerance({})
+        .run({{{7, 1024}, DType::Uint8},
+              {{1024, 40}, DType::Int8},
+              {{1}, DType::Uint8},
+              {{1}, DType::Int8}},
+             {{{7, 40}, DType::Int32}});
   }
 }
 
