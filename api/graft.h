@@ -23,6 +23,7 @@
 #include "graft/opr/add_update.h"
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/attention.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"

@@ -18,10 +18,10 @@ _NAMES = {
         graphviz hdf5 parser plotter terminal
     """,
     "opr": """
-        add add_update arg_reduce arithmetic batch_norm broadcast cast composite concat control_flow
-        convolution cumulate determinant elemwise fourier gather grad guard io layer_norm matrix_mul
-        pad pattern pooling quantize random recurrence reduce reshape resize sampling scatter
-        optimizer_step selection slice softmax transpose
+        add add_update arg_reduce arithmetic attention batch_norm broadcast cast composite concat
+        control_flow convolution cumulate determinant elemwise fourier gather grad guard io
+        layer_norm matrix_mul optimizer_step pad pattern pooling quantize random recurrence reduce
+        reshape resize sampling scatter selection slice softmax transpose
     """,
     "serialization": """
         file graft_file import_options npy picture serializer

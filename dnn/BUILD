@@ -488,9 +488,45 @@ graft_library(
 )
 
 graft_library(
+    name = "attention",
+    srcs = [
+        "attention.cc",
+        "attention_blocks.cc",
+    ],
+    hdrs = [
+        "attention.h",
+        "attention_blocks.h",
+        "attention_geometry.h",
+    ],
+    implementation_deps = [
+        ":claim",
+        ":gemm",
+        ":real_kernel",
+        "//dnn/simd:attention",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
+    name = "tied_gather",
+    srcs = ["tied_gather.cc"],
+    hdrs = ["tied_gather.h"],
+    implementation_deps = [
+        ":claim",
+        ":gather",
+        ":matrix_mul_gemm",
+        ":paired_gemm",
+    ],
+    deps = [":core"],
+)
+
+graft_library(
     name = "layer_norm",
     srcs = ["layer_norm.cc"],
-    hdrs = ["layer_norm.h"],
+    hdrs = [
+        "add_layer_norm.h",
+        "layer_norm.h",
+    ],
     implementation_deps = [
         ":real_kernel",
         "//dnn/simd:layer_norm",

@@ -10,6 +10,13 @@
 namespace graft::dnn {
 namespace {
 
+void pack(const float* b, int64_t depth, MatrixStrides strides, const Panel& panel, float* packed) {
+  pack_panel({b + panel.first_column * strides.column,
+              {panel.columns, strides.column},
+              {depth, strides.row}},
+             panel.width, packed);
+}
+
 // A lasting b is packed beforehand. Any other is packed a panel at a time, just before its use and
 // by the thread that uses it.
 class GemmProduct {
@@ -32,7 +39,7 @@ class GemmProduct {
                   .workspace_bytes = shares_.count() * share_bytes_,
                   .overwritable_inputs = epilogue_.overwritable_inputs(),
                   .flops = g_.flops()};
-    if (is_prepacked_) result.packings = {packing()};
+    if (is_prepacked_) result.packings = {matrix_packing(gemm_, g_.k, g_.b, threads_)};
     return result;
   }
 
@@ -49,29 +56,6 @@ class GemmProduct {
   }
 
  private:
-  void pack(const float* b, const Panel& panel, float* packed) const {
-    pack_panel(
-        {b + panel.first_column * g_.b.column, {panel.columns, g_.b.column}, {g_.k, g_.b.row}},
-        panel.width, packed);
-  }
-
-  Packing packing() const {
-    const auto pack_all = [self = *this, threads = threads_for(threads_, g_.k * g_.n)](
-                              const void* b, void* packed) {
-      const std::vector<Panel>& panels = self.gemm_.panels();
-      parallel_ranges(threads, std::ssize(panels), [&](int64_t begin, int64_t end, int /*piece*/) {
-        for (int64_t i = begin; i < end; ++i) {
-          self.pack(static_cast<const float*>(b), panels[i],
-                    static_cast<float*>(packed) + panels[i].position * self.g_.k);
-        }
-      });
-    };
-    return {.input = 1,
-            .format = cat("matrix ", g_.k, " by ", g_.b.row, ",", g_.b.column, " in ", gemm_),
-            .bytes = gemm_.packed_width() * g_.k * sizeof(float),
-            .pack = pack_all};
-  }
-
   void multiply(const KernelArgs& args, int64_t product, IndexRange rows, IndexRange panels,
                 std::byte* scratch) const {
     simd::RowSet a{args.input<float>(0) + offset_of(g_.a_batch, product) +
@@ -93,7 +77,7 @@ class GemmProduct {
         gemm_.multiply(a, panel, gemm_.packed_panel(b, i, g_.k).data(), c,
                        gemm_.packed_panel(b, next, g_.k));
       } else {
-        pack(b, panel, reinterpret_cast<float*>(scratch));
+        pack(b, g_.k, g_.b, panel, reinterpret_cast<float*>(scratch));
         gemm_.multiply(a, panel, reinterpret_cast<float*>(scratch), c);
       }
       epilogue_.complete(c, rows.size(), panel.columns);
@@ -115,6 +99,24 @@ class GemmProduct {
 };
 
 }  // namespace
+
+Packing matrix_packing(const Gemm& gemm, int64_t depth, MatrixStrides strides, int threads) {
+  const int64_t floats = gemm.packed_width() * depth;
+  const auto pack_all = [=](const void* b, void* packed) {
+    const std::vector<Panel>& panels = gemm.panels();
+    parallel_ranges(threads_for(threads, floats), std::ssize(panels),
+                    [&](int64_t begin, int64_t end, int /*piece*/) {
+                      for (int64_t i = begin; i < end; ++i) {
+                        pack(static_cast<const float*>(b), depth, strides, panels[i],
+                             static_cast<float*>(packed) + panels[i].position * depth);
+                      }
+                    });
+  };
+  return {.input = 1,
+          .format = cat("matrix ", depth, " by ", strides.row, ",", strides.column, " in ", gemm),
+          .bytes = floats * sizeof(float),
+          .pack = pack_all};
+}
 
 Kernel bind_gemm_matrix_mul(const MatrixMul::Param& param, const Problem& problem) {
   return GemmProduct(param, problem).kernel();

@@ -10,6 +10,7 @@ namespace {
 
 using simd::paired_chunk;
 using simd::paired_slice_header;
+using simd::paired_streams;
 using simd::paired_tile_header;
 using simd::paired_tile_rows;
 
@@ -150,6 +151,12 @@ int64_t PairedGemm::block_floats(int64_t rows) const {
                   line_floats);
 }
 
+// For a tile's rows while they are gathered, or a single row's sums.
+int64_t PairedGemm::spare_floats() const {
+  return round_up(std::max(paired_tile_rows * slice_depth_, paired_streams * kernel_.width),
+                  line_floats);
+}
+
 int64_t PairedGemm::slices_at_once(int64_t rows) const {
   return std::clamp<int64_t>(most_packed_floats() / block_floats(rows), 1, slices_);
 }
@@ -157,8 +164,7 @@ int64_t PairedGemm::slices_at_once(int64_t rows) const {
 size_t PairedGemm::scratch_bytes(int64_t rows) const {
   const int64_t block = block_floats(rows);
   const int64_t blocks = std::max(block, std::min(most_packed_floats(), slices_ * block));
-  return align_up((round_up(paired_tile_rows * slice_depth_, line_floats) + blocks) *
-                  sizeof(float));
+  return align_up((spare_floats() + blocks) * sizeof(float));
 }
 
 void PairedGemm::pack_rows(const simd::RowSet& a, const simd::PairedProduct& product, int64_t slice,
@@ -181,6 +187,32 @@ void PairedGemm::pack_rows(const simd::RowSet& a, const simd::PairedProduct& pro
   }
 }
 
+// Reads the panels as several long streams.
+void PairedGemm::multiply_row(const float* tiles, const float* packed, IndexRange panels,
+                              const simd::Destination& c, float* sums) const {
+  const int64_t width = kernel_.width;
+  const int64_t length = divide_up(panels.size(), paired_streams);
+  for (int64_t first = panels.begin; first < panels.begin + length; ++first) {
+    std::fill_n(sums, paired_streams * width, 0.0F);
+    for (int64_t slice = 0; slice < slices_; ++slice) {
+      const float* slices[paired_streams];
+      for (int i = 0; i < paired_streams; ++i) {
+        const int64_t panel = first + i * length;
+        slices[i] = packed + slice_offset(panel < panels.end ? panel : first, slice);
+      }
+      kernel_.add_row(tiles + slice * block_floats(1), slices, depths(slice).size(), sums);
+    }
+    const float* sum = sums;
+    for (int64_t panel = first; panel < panels.end; panel += length) {
+      for (int64_t j = panel * width; j < std::min((panel + 1) * width, columns_); ++j) {
+        const float x =
+            *sum++ + (c.bias != nullptr ? c.bias[j] : 0) + (c.addend != nullptr ? c.addend[j] : 0);
+        c.data[j] = std::min(std::max(x, c.low), c.high);
+      }
+    }
+  }
+}
+
 void PairedGemm::multiply(const simd::RowSet& a, const float* packed, IndexRange panels,
                           const simd::Destination& c, const FusedEpilogue& epilogue,
                           std::byte* scratch) const {
@@ -191,7 +223,7 @@ void PairedGemm::multiply(const simd::RowSet& a, const float* packed, IndexRange
       .tiles = {{rows % tiles, rows / tiles + 1}, {tiles - rows % tiles, rows / tiles}},
       .activate = activate_};
   auto* const gathered = reinterpret_cast<float*>(scratch);
-  float* const blocks = gathered + round_up(paired_tile_rows * slice_depth_, line_floats);
+  float* const blocks = gathered + spare_floats();
   const int64_t block = block_floats(rows);
   const auto slice_at = [&](int64_t panel, int64_t slice) {
     return std::span(packed + slice_offset(panel, slice), packed + slice_offset(panel, slice + 1));
@@ -199,6 +231,12 @@ void PairedGemm::multiply(const simd::RowSet& a, const float* packed, IndexRange
   IndexRange{0, slices_}.for_each_block(slices_at_once(rows), [&](IndexRange slices) {
     for (int64_t slice = slices.begin; slice < slices.end; ++slice) {
       pack_rows(a, product, slice, packed, gathered, blocks + (slice - slices.begin) * block);
+    }
+    if (rows == 1 && slices.size() == slices_) {
+      multiply_row(blocks, packed, panels, c, gathered);
+      const int64_t first = panels.begin * kernel_.width;
+      epilogue.complete(c.at(0, first), 1, std::min(panels.end * kernel_.width, columns_) - first);
+      return;
     }
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const simd::Destination to = c.at(0, panel * kernel_.width);

@@ -9,8 +9,7 @@
 // The sums would drown the smaller operand, so both are brought to one size by powers of two: first
 // each row of b, with the matching column of a, and then each row of a and each column of b, a
 // slice of the depth at a time. Some signs are flipped in both, so that a0 a1 cancels out where a
-// is positive. An infinity gives NaN in its row, or its column. No other rows or columns mix, and a
-// row's result does not depend on the rows around it or on the number of threads.
+// is positive. An infinity gives NaN in its row, or its column. No other rows or columns mix.
 #pragma once
 
 #include "graft/dnn/fused_epilogue.h"
@@ -54,10 +53,13 @@ class PairedGemm {
   // The packed matrix is a factor for each of its rows, and then the panels, slice by slice.
   int64_t slice_offset(int64_t panel, int64_t slice) const;
   int64_t block_floats(int64_t rows) const;
+  int64_t spare_floats() const;
   int64_t slices_at_once(int64_t rows) const;
   void pack(const PanelSource& source, int threads, float* packed) const;
   void pack_rows(const simd::RowSet& a, const simd::PairedProduct& product, int64_t slice,
                  const float* factors, float* gathered, float* to) const;
+  void multiply_row(const float* tiles, const float* packed, IndexRange panels,
+                    const simd::Destination& c, float* sums) const;
 
   simd::PairedKernel kernel_ = simd::paired_kernel();
   simd::EpilogueFunction activate_ = simd::epilogue_function();

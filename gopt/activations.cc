@@ -1,6 +1,7 @@
 // Recognizing activation functions in the forms that exporters write.
 #include <numbers>
 
+#include "graft/gopt/numbers.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/opr/pattern.h"
@@ -29,14 +30,6 @@ Rule recognize(std::string name, const Pattern& x, const Pattern& pattern,
 Rule recognize(std::string name, const Pattern& x, const Pattern& pattern, Param param) {
   return recognize(std::move(name), x, pattern, [param](const Match&) { return param; });
 }
-
-Pattern is_number() {
-  return is_constant([](const HostTensorND& value) {
-    return value.size() == 1 && !std::isnan(value.to_vector<double>()[0]);
-  });
-}
-
-float number(SymbolVar constant) { return constant.constant()->to_vector<float>()[0]; }
 
 Pattern sixth_of(const Pattern& x) { return (x / 6) | (x * (1.0 / 6)); }
 

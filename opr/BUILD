@@ -11,6 +11,7 @@ graft_library(
     deps = [
         "//dnn:add",
         "//dnn:add_update",
+        "//dnn:attention",
         "//dnn:batch_norm",
         "//dnn:concat",
         "//dnn:convolution",
@@ -38,6 +39,7 @@ graft_library(
         "//dnn:selection",
         "//dnn:slice",
         "//dnn:softmax",
+        "//dnn:tied_gather",
         "//graph",
     ],
     alwayslink = True,

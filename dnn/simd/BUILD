@@ -52,6 +52,15 @@ simd_library(name = "add")
 simd_library(name = "add_update")
 
 simd_library(
+    name = "attention",
+    copts = _INTERLEAVED,
+    deps = [
+        ":activation",
+        ":product",
+    ],
+)
+
+simd_library(
     name = "batch_norm",
     deps = [":partial"],
 )

@@ -165,7 +165,16 @@ HWY_INLINE V sigmoid(D d, V x) {
 /// Below -3, where it is tiny, the error is bounded absolutely: by 1e-8.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V gelu(D d, V x) {
-  const V tail = approximation::normal_tail(d, hn::Abs(x));
+  // The normal distribution's tail is (1 + u)^-16 / 2, for a minimax fit of u. That takes half the
+  // work of an exponential, and overflows to a tail of exactly 0.
+  const V a = hn::Abs(x);
+  const V u = hn::Mul(
+      a, polynomial(d, a, 2.09174303e-07F, -1.85963313e-06F, 1.1709024e-05F, 3.80916608e-05F,
+                    4.87024336e-05F, 0.00327058462F, 0.0211439449F, 0.0498668589F));
+  V power = hn::MulAdd(u, hn::Add(u, hn::Set(d, 2)), hn::Set(d, 1));
+  power = hn::Mul(power, power);
+  power = hn::Mul(power, power);
+  const V tail = hn::Div(hn::Set(d, 0.5F), hn::Mul(power, power));
   return hn::Mul(x, hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
 }
 

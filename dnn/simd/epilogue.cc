@@ -27,6 +27,10 @@ void activate_together(float* values, int64_t columns, int64_t rows, int64_t str
   };
   for (int64_t row = 0; row < rows; ++row, values += stride) {
     int64_t i = 0;
+    // Ten vectors, a tile of the paired product, go as two fives and not with a lone pair.
+    for (; columns - i == 10 * lanes || columns - i == 5 * lanes; i += 5 * lanes) {
+      apply(values + i, 0, lanes, 2 * lanes, 3 * lanes, 4 * lanes);
+    }
     for (; i + 4 * lanes <= columns; i += 4 * lanes)
       apply(values + i, 0, lanes, 2 * lanes, 3 * lanes);
     for (; i + 2 * lanes <= columns; i += 2 * lanes) apply(values + i, 0, lanes);

@@ -34,16 +34,20 @@ HWY_INLINE double moment(const float* x, int64_t size, float centre) {
   double total = 0;
   for (int64_t at = 0; at < size;) {
     const int64_t end = std::min(at + block, size);
-    auto even = hn::Zero(d);
-    auto odd = even;
-    for (; at + 2 * lanes <= end; at += 2 * lanes) {
-      even = add(even, hn::LoadU(d, x + at));
-      odd = add(odd, hn::LoadU(d, x + at + lanes));
+    auto first = hn::Zero(d);
+    auto second = first;
+    auto third = first;
+    auto fourth = first;
+    for (; at + 4 * lanes <= end; at += 4 * lanes) {
+      first = add(first, hn::LoadU(d, x + at));
+      second = add(second, hn::LoadU(d, x + at + lanes));
+      third = add(third, hn::LoadU(d, x + at + 2 * lanes));
+      fourth = add(fourth, hn::LoadU(d, x + at + 3 * lanes));
     }
     for_each_vector(end - at, [&](int64_t i, auto part) HWY_ATTR {
-      even = add(even, part.load_or(centres, x + at + i));
+      first = add(first, part.load_or(centres, x + at + i));
     });
-    total += hn::ReduceSum(d, hn::Add(even, odd));
+    total += hn::ReduceSum(d, hn::Add(hn::Add(first, second), hn::Add(third, fourth)));
     at = end;
   }
   return total / static_cast<double>(size);
@@ -51,9 +55,15 @@ HWY_INLINE double moment(const float* x, int64_t size, float centre) {
 
 // The row comes from memory once, and from the cache after that. Taking the variance around the
 // mean keeps it accurate where the mean is large.
-void layer_norm(const float* x, const float* scale, const float* bias, float* y, int64_t size,
-                float epsilon, bool centred) {
+void layer_norm(const float* x, const float* addend, const float* scale, const float* bias,
+                float* y, int64_t size, float epsilon, bool centred) {
   if (size == 0) return;
+  if (addend != nullptr) {
+    for_each_vector(size, [&](int64_t i, auto part) HWY_ATTR {
+      part.store(hn::Add(part.load(x + i), part.load(addend + i)), y + i);
+    });
+    x = y;
+  }
   // Summing around one element makes the mean of a constant row exact. With no variance to divide
   // by, any error in it would be magnified.
   const float mean = centred ? static_cast<float>(x[0] + moment<false>(x, size, x[0])) : 0;

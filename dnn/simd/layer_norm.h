@@ -4,9 +4,11 @@
 
 namespace graft::dnn::simd {
 
-/// `dnn::LayerNorm` on one row. `scale` and `bias` may be null, and `y` may be `x`.
-using LayerNormFunction = void (*)(const float* x, const float* scale, const float* bias, float* y,
-                                   int64_t size, float epsilon, bool centred);
+/// `dnn::LayerNorm` of one row of x + addend. `addend`, `scale` and `bias` may be null, and `y` may
+/// be `x` or `addend`.
+using LayerNormFunction = void (*)(const float* x, const float* addend, const float* scale,
+                                   const float* bias, float* y, int64_t size, float epsilon,
+                                   bool centred);
 LayerNormFunction layer_norm_function();
 
 }  // namespace graft::dnn::simd

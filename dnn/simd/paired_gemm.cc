@@ -44,6 +44,7 @@ HWY_NOINLINE Scale extreme_scale(const float* values, int64_t stride, const floa
     squares += value * value;
   }
   if (squares == 0) return {0, 0};
+  if (!std::isfinite(squares)) return {1, 1};
   return Scale::of_exponent(
       std::clamp(std::ilogb(squares / static_cast<double>(count)) / 2, -126, 126));
 }
@@ -190,8 +191,8 @@ HWY_INLINE void add_pair(const float* a, const Floats (&plain)[2], const Floats 
 #endif
 }
 
-// The last steps for a tile that is narrow, or that has an activation other than a clamp.
-HWY_NOINLINE void finish_slowly(const Progress& p, float* values, int64_t rows) {
+// The last steps for a tile at the right edge.
+HWY_NOINLINE void finish_narrow(const Progress& p, float* values, int64_t rows) {
   const Destination& c = p.c;
   const auto for_each = [&](const auto& function) HWY_ATTR {
     for (int64_t i = 0; i < rows; ++i) {
@@ -257,16 +258,33 @@ struct Tile {
 
   HWY_INLINE void finish(const Progress& p) {
     const Destination c = p.c;
-    if (p.product.columns != width || p.product.activation != nullptr) {
-      HWY_ALIGN float values[Rows * width];
-      for_each([&](Floats& sum, int i, int j)
-                   HWY_ATTR { hn::Store(sum, d, values + i * width + j * float_lanes); });
-      finish_slowly(p, values, Rows);
-      return;
-    }
     for_each([&](Floats& sum, int i, int j) HWY_ATTR {
-      store_result(sum, c, i * c.stride + j * float_lanes, AllLanes<float>());
+      sum = hn::MulAdd(sum, times(p.a[3 * i], hn::Load(d, p.product.slice + j * float_lanes)),
+                       hn::Load(d, p.bias + j * float_lanes));
     });
+    HWY_ALIGN float values[Rows * width];
+    const auto spill = [&](Floats& sum, int i, int j)
+                           HWY_ATTR { hn::Store(sum, d, values + i * width + j * float_lanes); };
+    if (p.product.columns != width) {
+      for_each(spill);
+      finish_narrow(p, values, Rows);
+    } else if (p.product.activation == nullptr) {
+      for_each([&](Floats& sum, int i, int j) HWY_ATTR {
+        store_result(sum, c, i * c.stride + j * float_lanes, AllLanes<float>());
+      });
+    } else {
+      for_each([&](Floats& sum, int i, int j) HWY_ATTR {
+        if (c.addend != nullptr) {
+          sum = hn::Add(sum, hn::LoadU(d, c.addend + i * c.stride + j * float_lanes));
+        }
+        spill(sum, i, j);
+      });
+      p.product.activate(*p.product.activation, nullptr, values, Rows * width, 1, 0);
+      for_each([&](Floats&, int i, int j) HWY_ATTR {
+        hn::StoreU(hn::Load(d, values + i * width + j * float_lanes), d,
+                   c.data + i * c.stride + j * float_lanes);
+      });
+    }
   }
 };
 
@@ -292,14 +310,28 @@ HWY_FLATTEN void multiply_tiles(Progress& p, int64_t tiles) {
       sum = hn::Add(hn::Set(d, p.a[3 * i + 1 + j]), hn::Load(d, slice + width + j * float_lanes));
     });
     tile.accumulate(p);
-    tile.for_each([&](Floats& sum, int i, int j) HWY_ATTR {
-      sum = hn::MulAdd(sum, times(p.a[3 * i], hn::Load(d, slice + j * float_lanes)),
-                       hn::Load(d, p.bias + j * float_lanes));
-    });
     tile.finish(p);
     p.a += paired_tile_header + Rows * p.product.depth;
     p.c = p.c.at(Rows, 0);
   }
+}
+
+// One row waits for memory, so it has no use for pairs.
+HWY_FLATTEN void add_row(const float* tile, const float* const* slices, int64_t depth,
+                         float* sums) {
+  Tile<paired_streams> parts;
+  parts.for_each([](Floats& sum, int, int) HWY_ATTR { sum = hn::Zero(d); });
+  for (int64_t k = 0; k < depth; ++k) {
+    parts.for_each([&](Floats& sum, int i, int j) HWY_ATTR {
+      const float* const weights = slices[i] + (paired_slice_header + k) * width;
+      sum = plus(sum, tile[paired_tile_header + k], hn::Load(d, weights + j * float_lanes));
+    });
+  }
+  parts.for_each([&](Floats& sum, int i, int j) HWY_ATTR {
+    float* const total = sums + i * width + j * float_lanes;
+    const Floats scale = times(tile[0], hn::Load(d, slices[i] + j * float_lanes));
+    hn::StoreU(hn::MulAdd(sum, scale, hn::LoadU(d, total)), d, total);
+  });
 }
 
 void multiply(const PairedProduct& product) {
@@ -320,7 +352,9 @@ void multiply(const PairedProduct& product) {
   }
 }
 
-PairedKernel describe_paired() { return {width, find_largest, pack_slice, pack_tile, multiply}; }
+PairedKernel describe_paired() {
+  return {width, find_largest, pack_slice, pack_tile, multiply, add_row};
+}
 
 }  // namespace
 }  // namespace graft::dnn::simd::HWY_NAMESPACE

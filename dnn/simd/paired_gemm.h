@@ -17,6 +17,9 @@ inline constexpr int64_t paired_tile_header = 16;
 /// The rows before a packed slice's elements: the columns' scales, and their corrections.
 inline constexpr int64_t paired_slice_header = 2;
 
+/// The places from which memory delivers the most at once.
+inline constexpr int paired_streams = 6;
+
 /// `count` packed tiles of `rows` rows each.
 struct PairedTiles {
   int64_t count;
@@ -51,6 +54,8 @@ struct PairedKernel {
   void (*pack_tile)(std::span<const float* const> rows, const float* factors, int64_t length,
                     float* tile);
   void (*multiply)(const PairedProduct& product);
+  /// Adds the products of a tile of one row and `paired_streams` slices to `sums`, side by side.
+  void (*add_row)(const float* tile, const float* const* slices, int64_t depth, float* sums);
 };
 
 /// The version for the current instruction set.

@@ -110,3 +110,18 @@ graft_test(
         "//test:kernel_checker",
     ],
 )
+
+graft_test(
+    name = "attention_test",
+    srcs = [
+        "attention_test.cc",
+        "random_epilogue.h",
+    ],
+    deps = [
+        "//dnn:attention",
+        "//dnn:layer_norm",
+        "//dnn:matrix_mul",
+        "//dnn:tied_gather",
+        "//test:kernel_checker",
+    ],
+)

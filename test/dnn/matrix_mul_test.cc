@@ -145,8 +145,8 @@ TEST(MatrixMulKernel, AlgorithmsAgreeOnFewRowsOrColumns) {
 TEST(MatrixMulKernel, PairedProductsTakeRaggedSizes) {
   Random random(5);
   for (int i = 0; i < 24; ++i) {
-    const int64_t m = i == 0 ? 450 : random.integer(1, 23);
-    const int64_t n = random.integer(1, 70);
+    const int64_t m = i == 0 ? 450 : random.integer(1, i % 3 == 0 ? 1 : 23);
+    const int64_t n = random.integer(1, m == 1 ? 400 : 70);
     const int64_t k = random.integer(1, i % 2 == 0 ? 900 : 20);
     const MatrixMul::Param param{coin(random), coin(random), random_epilogue(random)};
     KernelChecker::of<MatrixMul>(param)

@@ -1,0 +1,15 @@
+// Letting attention read and write its operands where they lie.
+#pragma once
+
+#include "graft/graph/pattern_rewrite.h"
+
+namespace graft::gopt {
+
+/// Rules by which an `Attention` node takes in the scales, transposes, repeated heads and splits
+/// before it, and the transpose after it.
+std::vector<Rule> attention_operand_rules();
+
+/// The order that swaps the last two axes of `x`, whose rank must be known.
+std::vector<int64_t> matrix_transposition(SymbolVar x);
+
+}  // namespace graft::gopt

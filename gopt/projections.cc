@@ -1,0 +1,178 @@
+// Rearranging products by weights: taking reshapes out of their way, merging those of one input,
+// and sharing their packed weights with lookups.
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graft/gopt/attention_operands.h"
+#include "graft/gopt/constants.h"
+#include "graft/gopt/movement.h"
+#include "graft/gopt/product.h"
+#include "graft/graph/pass.h"
+#include "graft/graph/rewriter.h"
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/concat.h"
+#include "graft/opr/gather.h"
+#include "graft/opr/io.h"
+#include "graft/opr/pattern.h"
+#include "graft/opr/reshape.h"
+#include "graft/opr/slice.h"
+#include "graft/opr/tied_gather.h"
+
+namespace graft::gopt {
+namespace {
+
+// The rows of some tensor times a constant matrix, with no residual.
+std::optional<Product> as_projection(SymbolVar y) {
+  if (!y.owner().same_type<opr::MatrixMul>() && !y.owner().same_type<opr::MatrixMulBias>())
+    return {};
+  Product product(y);
+  const HostTensorND* weights = product.weights.constant();
+  const bool fits = y.dtype() == DType::Float32 && weights != nullptr &&
+                    weights->shape().ndim == 2 && !weights->empty() && !product.residual &&
+                    !std::get<opr::MatrixMulParam>(product.param).transpose_a;
+  return fits ? std::optional(std::move(product)) : std::nullopt;
+}
+
+bool is_transposed(const Product& product) {
+  return std::get<opr::MatrixMulParam>(product.param).transpose_b;
+}
+
+int64_t depth_of(const Product& product) {
+  return product.weights.constant()->shape()[is_transposed(product) ? 1 : 0];
+}
+
+// ONNX's Gemm takes matrices, so exporters put it between two reshapes. With the second moved to
+// its input they cancel, and what follows can join the epilogue.
+Rule reshape_rule() {
+  const Pattern product = Product::pattern();
+  const Pattern bias =
+      is_constant([](const HostTensorND& value) { return value.shape().ndim == 1; });
+  const Pattern sizes = wildcard();
+  const auto replace = [=](Rewrite& found) {
+    std::optional<Product> moved = as_projection(found[product]);
+    const Shape& shape = found.root().type().shape;
+    if (!moved || !moved->x.owner().same_type<opr::Reshape>() || !shape.has_rank() ||
+        shape.rank() < 2 || shape.dims().back() != moved->channels() ||
+        (found[bias] && !moved->is_per_channel(found[bias]))) {
+      return SymbolVar();
+    }
+    ComputingGraph& graph = found.root().graph();
+    const SymbolVar leading = folded(opr::Slice::make(found[sizes], {{.end = shape.rank() - 1}}));
+    const SymbolVar rows =
+        folded(opr::Concat::make({leading, opr::integers(graph, {depth_of(*moved)})}, 0));
+    moved->x = insert_node(found.root().owner().shared_op(), {moved->x, rows}).output();
+    return found[bias] ? moved->build() + found[bias] : moved->build();
+  };
+  const Pattern list = sizes.has_dtype(DType::Int64);
+  return {"move_product_reshape", is_op<opr::Reshape>()((product + bias) | product, list), replace,
+          true};
+}
+
+void move_product_reshapes(Network& network, const CompileOptions& options) {
+  if (rewrite(network, reshape_rule(), RewriteOptions::in_pass(options))) {
+    rewrite(network, movement_rules(), RewriteOptions::in_pass(options));
+  }
+}
+
+bool can_merge(const Product& a, const Product& b) {
+  return is_transposed(a) == is_transposed(b) && a.epilogue.activation == b.epilogue.activation &&
+         a.epilogue.alpha == b.epilogue.alpha && a.epilogue.beta == b.epilogue.beta;
+}
+
+// Products of one input that become one. The merged weights are made only while they are packed.
+struct Siblings {
+  SymbolVar merge(SymbolVar x) const {
+    SymbolVarArray weights;
+    SymbolVarArray biases;
+    for (const Product& member : members) {
+      weights.push_back(member.weights);
+      const auto zeros = [&] {
+        return opr::ImmutableTensor::adopt(x.graph(),
+                                           HostTensorND::zeros({member.channels().value()}));
+      };
+      biases.push_back(member.bias ? member.bias : zeros());
+    }
+    Product all = members[0];
+    all.x = x;
+    all.weights = folded(opr::Concat::make(weights, is_transposed(all) ? 0 : 1));
+    if (std::ranges::any_of(members, [](const Product& p) { return static_cast<bool>(p.bias); })) {
+      all.bias = folded(opr::Concat::make(biases, 0));
+    }
+    return all.build();
+  }
+
+  std::vector<Product> members;
+  SymbolVar merged;
+};
+
+// A part of the merged result may have to be copied, which packing the input once must pay for. A
+// weight that something else reads would be held twice.
+bool is_worth_merging(const Product& product, const Rewriter& readers) {
+  return readers.nr_readers(product.original) > 0 && readers.nr_readers(product.weights) == 1 &&
+         (!product.bias || product.bias.constant()) &&
+         product.channels().value() <= 2 * depth_of(product);
+}
+
+void merge_projections(Network& network, const CompileOptions& options) {
+  Rewriter rewriter(network);
+  std::unordered_map<const VarNode*, Siblings> by_input;
+  bool has_siblings = false;
+  for (const OperatorNode* node : rewriter.nodes()) {
+    const std::optional<Product> product = as_projection(node->output());
+    if (!product || !is_worth_merging(*product, rewriter)) continue;
+    std::vector<Product>& members = by_input[product->x.node()].members;
+    if (members.empty() || can_merge(members[0], *product)) members.push_back(*product);
+    has_siblings = has_siblings || members.size() > 1;
+  }
+  if (!has_siblings) return;
+  rewriter.run([&](const OperatorNode& node) -> SymbolVarArray {
+    const auto found = node.inputs().empty() ? by_input.end() : by_input.find(node.input(0).node());
+    if (found == by_input.end() || found->second.members.size() < 2) return {};
+    Siblings& siblings = found->second;
+    int64_t begin = 0;
+    for (const Product& member : siblings.members) {
+      const int64_t end = begin + member.channels().value();
+      if (member.original == node.output()) {
+        if (!siblings.merged) siblings.merged = siblings.merge(rewriter.get(member.x));
+        return {opr::Slice::make(siblings.merged, {{.axis = -1, .start = begin, .end = end}})};
+      }
+      begin = end;
+    }
+    return {};
+  });
+  rewrite(network, attention_operand_rules(), RewriteOptions::in_pass(options));
+}
+
+void tie_embeddings(Network& network, const CompileOptions& options) {
+  std::unordered_set<const VarNode*> tables;
+  for (const OperatorNode* node : network.nodes()) {
+    const std::optional<Product> product = as_projection(node->output());
+    if (product && is_transposed(*product)) tables.insert(product->weights.node());
+  }
+  if (tables.empty()) return;
+  const Pattern table = wildcard().where([&](SymbolVar x) { return tables.contains(x.node()); });
+  const Pattern indices = wildcard();
+  const Pattern rows = is_op<opr::Gather>(
+      [](const auto& param) { return param.axis == 0 || param.axis == -2; })(table, indices);
+  const auto replace = [=](Rewrite& found) {
+    return opr::TiedGather::make(found[table], found[indices]);
+  };
+  rewrite(network, Rule{"tie_embedding", rows, replace}, RewriteOptions::in_pass(options));
+}
+
+}  // namespace
+
+GRAFT_REGISTER_PASS(reshapes, {"move_product_reshapes",
+                               "Cancels the reshapes around a product by a constant matrix.", 2,
+                               Pass::fusion + 3, move_product_reshapes});
+
+GRAFT_REGISTER_PASS(merge, {"merge_projections",
+                            "Makes one product of those that multiply one input by constants.", 2,
+                            Pass::fusion + 35, merge_projections});
+
+GRAFT_REGISTER_PASS(tie, {"tie_embeddings",
+                          "Looks rows up in the packed copy of a table that a product reads too.",
+                          2, Pass::fusion + 36, tie_embeddings});
+
+}  // namespace graft::gopt
