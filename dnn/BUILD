@@ -202,8 +202,18 @@ graft_library(
 
 graft_library(
     name = "elemwise",
-    srcs = ["elemwise.cc"],
+    srcs = [
+        "chain_stage.cc",
+        "elemwise.cc",
+        "elemwise_chain.cc",
+    ],
+    hdrs = [
+        "chain_stage.h",
+        "elemwise_chain.h",
+        "tile_reader.h",
+    ],
     implementation_deps = [
+        ":claim",
         ":strided_copy",
         "//dnn/simd:elemwise",
     ],

@@ -4,17 +4,14 @@
 #include "graft/dnn/element.h"
 #include "graft/dnn/elemwise_run.h"
 #include "graft/dnn/simd/elemwise.h"
-#include "graft/dnn/strided_copy.h"
 #include "graft/dnn/thread_pool.h"
+#include "graft/dnn/tile_reader.h"
 
 namespace graft::dnn {
 namespace {
 
 using Param = Elemwise::Param;
 using Mode = Elemwise::Mode;
-
-// The operands' buffers, of this size each, stay in L1 together.
-constexpr int64_t tile_bytes = 4096;
 
 int64_t element_size(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
@@ -84,52 +81,11 @@ struct Computation {
 Computation choose_computation(Mode mode, DType dtype) {
   if (dtype == DType::Float32 || is_half(dtype)) {
     if (const ElemwiseFunction function = simd::elemwise_function(mode)) {
-      constexpr std::array transcendental = {Mode::Exp,      Mode::Log,  Mode::Tanh, Mode::Erf,
-                                             Mode::Sigmoid,  Mode::Silu, Mode::Gelu, Mode::GeluTanh,
-                                             Mode::Softplus, Mode::Pow,  Mode::Elu};
-      return {function, DType::Float32, std::ranges::count(transcendental, mode) > 0 ? 3 : 1};
+      return {function, DType::Float32, vector_cost(mode)};
     }
   }
   return {scalar_function(mode, widest(dtype)), widest(dtype), 8};
 }
-
-// Brings the tiles of one input into the form that the function reads.
-struct TileReader {
-  struct Buffer {
-    alignas(memory_alignment) std::byte bytes[tile_bytes];
-    const std::byte* source = nullptr;
-    int64_t rows = 0;
-    int64_t columns = 0;
-  };
-
-  // True if a tile has one value.
-  bool repeats = false;
-  // Set unless a tile's elements are consecutive.
-  std::optional<BlockCopy> gather;
-  // Set unless they have the function's type.
-  ConvertRun widen = nullptr;
-
-  bool needs_whole_buffer() const { return !repeats && (gather || widen != nullptr); }
-
-  const void* read(const std::byte* source, int64_t rows, int64_t columns, Buffer& buffer) const {
-    if (!gather && widen == nullptr) return source;
-    if (repeats) {
-      rows = 1;
-      columns = ElemwiseRun::repeat_length;
-    }
-    // An input that is broadcast over the tiles is prepared only once.
-    if (source == buffer.source && rows <= buffer.rows && columns == buffer.columns) {
-      return buffer.bytes;
-    }
-    buffer.source = source;
-    buffer.rows = rows;
-    buffer.columns = columns;
-    alignas(memory_alignment) std::byte gathered[tile_bytes];
-    if (gather) (*gather)(source, widen != nullptr ? gathered : buffer.bytes, rows, columns);
-    if (widen != nullptr) widen(gather ? gathered : source, buffer.bytes, rows * columns);
-    return buffer.bytes;
-  }
-};
 
 // Short rows are run several at a time. So are middling ones if that copies no input for each tile,
 // as with an operand for each channel of NHWC.
@@ -157,12 +113,14 @@ class TiledKernel {
     }
     bool buffered = narrow_ != nullptr;
     for (size_t k = 0; k < arity_; ++k) {
-      readers_[k] = reader(problem.inputs[k].dtype, rows, columns, k + 1);
-      if (readers_[k].repeats) blank_.masks[k] = ElemwiseRun::repeated;
+      readers_[k] =
+          TileReader(problem.inputs[k].dtype, computation_.dtype,
+                     {rows.stride[k + 1], columns.stride[k + 1]}, rows.size, columns.size);
+      if (readers_[k].repeats()) blank_.masks[k] = ElemwiseRun::repeated;
       buffered |= readers_[k].needs_whole_buffer();
     }
     // Without buffers, tiles serve only to share out the work.
-    int64_t area = tile_bytes / element_size(computation_.dtype);
+    int64_t area = TileReader::tile_bytes / element_size(computation_.dtype);
     if (!buffered) area = threads_ > 1 ? 2 * area : rows.size * columns.size;
     tiles_.emplace(std::move(nest), rows, columns, area, area);
   }
@@ -174,21 +132,9 @@ class TiledKernel {
   }
 
  private:
-  TileReader reader(DType dtype, const Loop& rows, const Loop& columns, size_t operand) const {
-    const int64_t size = element_size(dtype);
-    const BlockCopy::Strides from{rows.stride[operand], columns.stride[operand]};
-    const BlockCopy::Strides packed{columns.size * size, size};
-    const bool consecutive =
-        (columns.size == 1 || from.column == size) && (rows.size == 1 || from.row == packed.row);
-    TileReader result{.repeats = !consecutive && from.row == 0 && from.column == 0};
-    if (!consecutive) result.gather.emplace(size, from, packed);
-    if (dtype != computation_.dtype) result.widen = fast_converter(dtype, computation_.dtype);
-    return result;
-  }
-
   void run_tiles(const KernelArgs& args, int64_t begin, int64_t end) const {
     std::array<TileReader::Buffer, 3> buffers;
-    alignas(memory_alignment) std::byte wide_results[tile_bytes];
+    alignas(memory_alignment) std::byte wide_results[TileReader::tile_bytes];
     ElemwiseRun run = blank_;
     tiles_->for_each_tile(begin, end, [&](const Offsets& at, int64_t rows, int64_t columns) {
       for (size_t k = 0; k < arity_; ++k) {

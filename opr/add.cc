@@ -1,6 +1,7 @@
 #include "graft/opr/add.h"
 
 #include "graft/graph/registry.h"
+#include "graft/opr/formula.h"
 
 namespace graft::opr {
 
@@ -24,6 +25,15 @@ void Add::channels_last(ChannelsLast& layout) const {
   if (!layout.is_converted(0) && !layout.is_converted(1)) return;
   const int rank = layout.node().output().type().shape.rank();
   layout.replace(make(layout.image(0, rank), layout.image(1, rank), param()));
+}
+
+bool Add::write_formula(Formula& formula) const {
+  const TensorType& a = formula.node().input(0).type();
+  // A chain would broadcast the shapes that this node refuses.
+  if (a.dtype != DType::Float32 || a.shape != formula.node().input(1).type().shape) return false;
+  const dnn::Elemwise::Param add{dnn::Elemwise::Mode::Add};
+  formula.apply(add, {formula.apply(add, {0, 1}), formula.constant(param().m)});
+  return true;
 }
 
 }  // namespace graft::opr

@@ -20,6 +20,7 @@ class Add final : public OperatorOf<Add, dnn::Add::Param> {
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
   void channels_last(ChannelsLast& layout) const override;
+  bool write_formula(Formula& formula) const override;
 };
 
 using AddForward = Add;

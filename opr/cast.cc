@@ -2,6 +2,7 @@
 
 #include "graft/dnn/cast.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/formula.h"
 
 namespace graft::opr {
 
@@ -31,6 +32,13 @@ std::optional<SymbolVar> Cast::grad(const GradQuery& query) const {
 void Cast::channels_last(ChannelsLast& layout) const {
   if (!layout.is_converted(0)) return;
   layout.replace(make(layout.image(0, layout.node().input(0).type().shape.rank()), param().dtype));
+}
+
+bool Cast::write_formula(Formula& formula) const {
+  if (formula.node().input(0).dtype() != DType::Bool || param().dtype != DType::Float32)
+    return false;
+  formula.apply({dnn::Elemwise::Mode::Where}, {0, formula.constant(1), formula.constant(0)});
+  return true;
 }
 
 GRAFT_REGISTER_OPERATOR(BitCast);

@@ -26,6 +26,7 @@ class Cast final : public OperatorOf<Cast, CastParam> {
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
   void channels_last(ChannelsLast& layout) const override;
+  bool write_formula(Formula& formula) const override;
 };
 
 /// The same bits as another type of their size, which cannot be bool. Nothing is copied.

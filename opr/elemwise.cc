@@ -1,6 +1,9 @@
 #include "graft/opr/elemwise.h"
 
+#include <numeric>
+
 #include "graft/graph/registry.h"
+#include "graft/opr/formula.h"
 
 namespace graft::opr {
 namespace {
@@ -89,6 +92,15 @@ void Elemwise::channels_last(ChannelsLast& layout) const {
     inputs.push_back(is_scalar ? layout.input(i) : layout.image(i, shape.rank()));
   }
   layout.replace(make(inputs, param()));
+}
+
+bool Elemwise::write_formula(Formula& formula) const {
+  const SymbolVarArray& inputs = formula.node().inputs();
+  if (inputs.back().dtype() != DType::Float32) return false;
+  std::vector<Formula::Value> operands(inputs.size());
+  std::iota(operands.begin(), operands.end(), 0);
+  formula.apply(param(), std::move(operands));
+  return true;
 }
 
 }  // namespace graft::opr

@@ -29,6 +29,7 @@ class Elemwise final : public OperatorOf<Elemwise, dnn::Elemwise::Param> {
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
   void channels_last(ChannelsLast& layout) const override;
+  bool write_formula(Formula& formula) const override;
 };
 
 }  // namespace graft::opr

@@ -125,3 +125,12 @@ graft_test(
         "//test:kernel_checker",
     ],
 )
+
+graft_test(
+    name = "elemwise_chain_test",
+    srcs = ["elemwise_chain_test.cc"],
+    deps = [
+        "//dnn:elemwise",
+        "//test:kernel_checker",
+    ],
+)

@@ -65,7 +65,9 @@ std::string PassFixture::optimize(const SymbolVarArray& outputs) {
   options.on_declined = [&](auto rule, const OperatorNode&, auto reason) {
     declined += cat(rule, ": ", reason, '\n');
   };
-  run(options);
+  CompileOptions used = options;
+  if (!fuses_chains) used.disabled_passes.emplace_back("fuse_chains");
+  run(used);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto mismatch =
         compare(expected[i], results[i], {.absolute = 1e-6, .of_largest = 1e-4}).mismatch;

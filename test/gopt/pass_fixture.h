@@ -33,6 +33,8 @@ class PassFixture : public testing::Test {
   Random random{1};
   CompileOptions options;
   bool weights_are_parameters = false;
+  /// Off by default, so that the titles show what the other passes have left.
+  bool fuses_chains = false;
   /// What the last `optimize` made, computed and declined.
   Network optimized;
   std::vector<HostTensorND> results;

@@ -21,6 +21,7 @@ class RandomGraphs : public PassFixture {
  protected:
   SymbolVarArray build(uint64_t seed, bool smooth) {
     reset(seed);
+    fuses_chains = true;
     const std::array<Shape, 4> declared = {Shape{n, n, n, n}, Shape{Dim(), n, n, n},
                                            Shape{Dim(), n, Dim(), Dim()}, Shape::unknown()};
     vars = {input({n, n, n, n}, declared[pick(4)])};

@@ -5,6 +5,7 @@
 
 #include "graft/opr/add.h"
 #include "graft/opr/cast.h"
+#include "graft/opr/elemwise_chain.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
@@ -182,6 +183,19 @@ TEST(Elemwise, AddWithAConstantHasSecondDerivatives) {
       .run({{{2, 3}, {2, 3}}}, twice)
       .run({{{}, {}}}, twice)
       .run({{{0, 2}, {0, 2}}}, twice);
+}
+
+TEST(ElemwiseChain, GivesOutputsOfSeveralShapes) {
+  // The inputs are the values 0 and 1.
+  const dnn::ElemwiseChain::Param chain{{{{Tanh}, {1}}, {{Mul}, {0, 2}}, {{Sub}, {3, 1}}}, {2, 0}};
+  check_all<2, 2>([&](Vars in) { return opr::ElemwiseChain::make(in, chain); },
+                  [](Numbers in) {
+                    const Array gate = apply({IS(std::tanh(x.a))}, {in[1]});
+                    return Arrays{apply({IS(x.a * std::tanh(x.b) - x.b)}, in), gate};
+                  })
+      .run({{{2, 3}, {2, 3}}}, twice)
+      .run({{{2, 3}, {2, 1}}}, twice)
+      .run({{{0, 3}, {3}}}, twice);
 }
 
 TEST(Cast, PassesGradientsBetweenFloats) {
