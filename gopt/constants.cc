@@ -5,10 +5,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graft/dnn/thread_pool.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
+#include "graft/graph/thread_count.h"
 #include "graft/opr/io.h"
 
 namespace graft::gopt {
@@ -17,8 +17,6 @@ namespace {
 // A result of up to this many elements is worth keeping, however small its inputs are.
 constexpr size_t always_folded_elements = size_t{1} << 16;
 constexpr size_t smallest_deferred_elements = 4096;
-
-int thread_count(int asked) { return asked > 0 ? asked : dnn::available_threads(); }
 
 bool can_fold(const Operator& op) { return can_evaluate(op) && !op.traits().never_folded; }
 
@@ -65,7 +63,7 @@ class Folder {
   };
 
   SymbolVarArray visit(const OperatorNode& node) {
-    if (node.inputs().empty()) return {};
+    if (node.inputs().empty()) return without_name(node.output());
     const bool runs = std::ranges::any_of(
         node.outputs(), [&](SymbolVar var) { return rewriter_.nr_readers(var) > 0; });
     const OperatorNode* copy = node.op().traits().is_pure() ? &rewriter_.copy(node) : nullptr;
@@ -83,6 +81,16 @@ class Folder {
     if (!values.empty()) return keep(node, *copy, values);
     return inputs == node.inputs() ? node.outputs()
                                    : graph_.insert(node.shared_op(), inputs).outputs();
+  }
+
+  // Exporters name every list of sizes. Nameless, equal ones merge, and so does the arithmetic on
+  // shapes that each layer repeats.
+  SymbolVarArray without_name(SymbolVar source) {
+    const HostTensorND* value = source.constant();
+    if (value == nullptr || is_floating(value->dtype()) || value->size() > max_tracked_values) {
+      return {};
+    }
+    return {opr::ImmutableTensor::adopt(graph_, *value)};
   }
 
   // The node's outputs, or nothing if it does not fold.

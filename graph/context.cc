@@ -5,6 +5,7 @@
 #include "graft/graph/machine.h"
 #include "graft/graph/planner.h"
 #include "graft/graph/ports.h"
+#include "graft/graph/thread_count.h"
 
 namespace graft {
 namespace {
@@ -197,7 +198,7 @@ int Context::threads() const { return state_->threads; }
 void Context::set_threads(int threads) {
   GRAFT_CHECK(threads >= 0 && threads <= dnn::max_threads, "expected from 0 to ", dnn::max_threads,
               " threads, got ", threads);
-  state_->threads = threads > 0 ? threads : dnn::available_threads();
+  state_->threads = thread_count(threads);
 }
 
 void Context::set_input(Port input, const HostTensorND& tensor) {

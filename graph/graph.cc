@@ -4,8 +4,7 @@
 
 #include "graft/graph/error_context.h"
 #include "graft/graph/hash.h"
-#include "graft/graph/operator.h"
-#include "graft/graph/weight.h"
+#include "graft/graph/infer_outputs.h"
 
 namespace graft {
 namespace {
@@ -36,48 +35,12 @@ void check_updated(const SymbolVarArray& inputs, size_t count) {
   }
 }
 
-void check_shape(const Shape& shape) {
-  if (!shape.has_rank()) return;
-  GRAFT_CHECK(shape.rank() <= max_rank, "expected a rank of at most ", max_rank, ", got ", shape);
-  for (const Dim& dim : shape.dims()) {
-    GRAFT_CHECK(!dim.is_known() || dim.value() >= 0, "the shape ", shape, " has a negative size");
-  }
-  if (shape.is_known()) shape.known().total_nr_elems();
-}
-
-// Values are tracked as int64, so a narrower type's wrapping would go unnoticed.
-bool can_hold(DType dtype, const std::vector<Dim>& values) {
-  return dtype == DType::Int64 || std::ranges::all_of(values, [](const Dim& dim) {
-           return !dim.is_known() || dim.value() == static_cast<int32_t>(dim.value());
-         });
-}
-
-Values tracked_values(const Operator& op, const Inference& inference, const TensorType& type) {
-  if ((type.dtype != DType::Int64 && type.dtype != DType::Int32) || !type.shape.is_known()) {
-    return std::nullopt;
-  }
-  const size_t count = type.shape.known().total_nr_elems();
-  if (count > max_tracked_values) return std::nullopt;
-  Values values = op.infer_values(inference);
-  return values && values->size() == count && can_hold(type.dtype, *values) ? values : std::nullopt;
-}
-
 std::vector<Facts> infer_facts(const Operator& op, const SymbolVarArray& inputs,
                                const Facts& (VarNode::*known)() const, uint64_t node_id) {
   std::vector<const Facts*> given;
+  given.reserve(inputs.size());
   for (const SymbolVar input : inputs) given.push_back(&(input.node()->*known)());
-  const Inference inference(given);
-  std::vector<Facts> outputs;
-  for (const TensorType& type : op.infer(inference)) {
-    check_shape(type.shape);
-    outputs.push_back({{type.dtype, type.shape.or_symbols(hash_combine(node_id, outputs.size()))}});
-  }
-  GRAFT_CHECK(!outputs.empty(), "the shape rule gave no outputs");
-  outputs[0].values = tracked_values(op, inference, outputs[0].type);
-  if (const Source* source = op.source(); source && source->kind == Source::Kind::Constant) {
-    outputs[0].tensor = &source->weight->value();
-  }
-  return outputs;
+  return infer_outputs(op, given, node_id);
 }
 
 // Inputs may change shape between runs, so little is certain. Checking the shapes that they were

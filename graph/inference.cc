@@ -10,6 +10,10 @@ Values Inference::values(size_t input) const {
   const Facts& facts = *inputs_[input];
   GRAFT_CHECK(is_integer(facts.type.dtype), "expected input ", input, " to hold integers, got ",
               facts.type);
+  if (facts.tensor != nullptr && facts.type.dtype == DType::Int64) {
+    const auto* numbers = facts.tensor->ptr<int64_t>();
+    return std::vector<Dim>(numbers, numbers + facts.tensor->size());
+  }
   if (facts.tensor != nullptr) {
     const std::vector<int64_t> numbers = facts.tensor->to_vector<int64_t>();
     return std::vector<Dim>(numbers.begin(), numbers.end());

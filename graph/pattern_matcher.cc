@@ -46,6 +46,37 @@ class FixedView final : public GraphView {
 
 }  // namespace
 
+bool has_operators_of(const Pattern& pattern, SymbolVar var) {
+  const PatternNode& node = *pattern.node();
+  const std::vector<Pattern>& parts = node.parts;
+  if (!node.names_operator) return true;
+  switch (node.kind) {
+    case Kind::Operator:
+      return node.test(var);
+    case Kind::Output:
+      return has_operators_of(parts[0], var.owner().output());
+    case Kind::Either:
+      return has_operators_of(parts[0], var) || has_operators_of(parts[1], var);
+    case Kind::Dominates:
+      return has_operators_of(parts[2], var);
+    case Kind::Call:
+      break;
+    default:
+      return has_operators_of(parts[0], var);
+  }
+  const SymbolVarArray& inputs = var.owner().inputs();
+  if (inputs.size() + 1 != parts.size() || !has_operators_of(parts[0], var)) return false;
+  const auto fits = [&](size_t part, size_t i) {
+    return has_operators_of(parts[1 + part], inputs[i]);
+  };
+  for (size_t i = 2; i < inputs.size(); ++i) {
+    if (!fits(i, i)) return false;
+  }
+  if (inputs.size() < 2) return inputs.empty() || fits(0, 0);
+  return (fits(0, 0) && fits(1, 1)) ||
+         (var.owner().op().traits().commutative && fits(0, 1) && fits(1, 0));
+}
+
 Matcher::Matcher(const Pattern& pattern, std::shared_ptr<const GraphView> view) {
   match_.pattern_ = pattern;
   match_.view_ = std::move(view);

@@ -20,6 +20,9 @@ class GraphView {
   virtual SymbolVar present_form(SymbolVar var) const { return var; }
 };
 
+/// False only if `pattern` cannot fit `var`, judged by the operators alone. Asks no predicate.
+bool has_operators_of(const Pattern& pattern, SymbolVar var);
+
 /// Backtracks over alternatives and over the order of commutative operands.
 class Matcher {
  public:

@@ -125,11 +125,12 @@ class Sweep {
     first_declined_ = declined_.size();
     const Rule* outer = at_work_;
     SymbolVar result;
-    const Matcher::Accept accept = [&](const Match& match) {
+    const auto offer = [&](const Match& match) {
       Rewrite found(match, old_node);
       result = attempt(*at_work_, found);
       return result && result != var;
     };
+    const Matcher::Accept accept = std::cref(offer);
     for (size_t i = 0; i < rules_.size(); ++i) {
       at_work_ = &rules_[i];
       view_->set_rule(rules_[i]);
@@ -170,8 +171,20 @@ class Sweep {
   const Rule* last_applied_ = nullptr;
 };
 
+// Most passes find nothing in most graphs, which is far cheaper to learn than by a sweep.
+bool may_match(const Network& network, const std::vector<Rule>& rules) {
+  for (const OperatorNode& node : network.graph->nodes()) {
+    for (const SymbolVar var : node.outputs()) {
+      const auto may_fit = [&](const Rule& rule) { return has_operators_of(rule.pattern, var); };
+      if (std::ranges::any_of(rules, may_fit)) return true;
+    }
+  }
+  return false;
+}
+
 bool sweep_until_done(Network& network, const std::vector<Rule>& rules,
                       const RewriteOptions& options) {
+  if (!may_match(network, rules)) return false;
   size_t max_nodes = 0;
   for (int count = 1;; ++count) {
     Sweep sweep(network, rules);

@@ -21,8 +21,8 @@ Rewriter::Rewriter(Network& network, std::shared_ptr<ComputingGraph> target)
   for (size_t place = nodes_.size(); place-- > 0;) {
     const OperatorNode& node = *nodes_[place];
     const bool runs =
-        node.op().traits().dynamic_shapes ||
-        std::ranges::any_of(node.outputs(), [&](SymbolVar var) { return nr_readers(var) > 0; });
+        std::ranges::any_of(node.outputs(), [&](SymbolVar var) { return nr_readers(var) > 0; }) ||
+        node.op().traits().dynamic_shapes;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       const Use use = node.op().use(i);
       if (use == Use::Value || (use == Use::Data && runs)) ++nr_readers_[node.input(i)->id()];
@@ -42,16 +42,17 @@ SymbolVar Rewriter::get(SymbolVar old_var) const {
 
 SymbolVarArray Rewriter::get(const SymbolVarArray& old_vars) const {
   SymbolVarArray vars;
+  vars.reserve(old_vars.size());
   for (const SymbolVar var : old_vars) vars.push_back(get(var));
   return vars;
 }
 
 const OperatorNode& Rewriter::copy(const OperatorNode& node) const {
-  const SymbolVarArray inputs = get(node.inputs());
-  if (node.owner_graph() == target_.get() && inputs == node.inputs()) {
+  const auto is_kept = [&](SymbolVar input) { return get(input) == input; };
+  if (node.owner_graph() == target_.get() && std::ranges::all_of(node.inputs(), is_kept)) {
     return target_->nodes()[node.id()];
   }
-  return target_->insert(node.shared_op(), inputs);
+  return target_->insert(node.shared_op(), get(node.inputs()));
 }
 
 void Rewriter::record(const OperatorNode& node, const SymbolVarArray& replacements) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graft/graph/hash.h"
+#include "graft/graph/infer_outputs.h"
 #include "graft/graph/network.h"
-#include "graft/graph/operator.h"
 
 namespace graft {
 namespace {
@@ -40,13 +40,8 @@ void check_arguments(const Network& network, size_t count,
 void infer_node(const OperatorNode& node, std::vector<Facts>& facts) {
   std::vector<const Facts*> given;
   for (const SymbolVar input : node.inputs()) given.push_back(&facts[input->id()]);
-  const Inference inference(given);
-  const std::vector<TensorType> types = node.op().infer(inference);
-  for (size_t i = 0; i < node.outputs().size(); ++i) facts[node.output(i)->id()] = {types.at(i)};
-  const Dim count = types[0].shape.nr_elements();
-  if (types[0].dtype == DType::Int64 && count.is_known() && count.value() <= max_tracked_values) {
-    facts[node.output()->id()].values = node.op().infer_values(inference);
-  }
+  std::vector<Facts> outputs = infer_outputs(node.op(), given);
+  for (const SymbolVar var : node.outputs()) facts[var->id()] = std::move(outputs.at(var->index()));
 }
 
 }  // namespace
@@ -88,7 +83,6 @@ std::vector<TensorType> Subgraph::infer(const Inference& inputs) const {
       error.add_context(node.to_string());
       throw;
     }
-    facts[node.output()->id()].tensor = node.output().constant();
   }
   std::vector<TensorType> types;
   for (const NamedVar& output : body.outputs) types.push_back(facts[output.var->id()].type);

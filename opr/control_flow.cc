@@ -162,9 +162,8 @@ SymbolVarArray If::make(SymbolVar condition, const SymbolVarArray& inputs,
               {make_subgraph(types, then_branch), make_subgraph(types, else_branch)}, config);
 }
 
-Traits If::traits() const {
-  return {.stateful = is_stateful(param().then_branch) || is_stateful(param().else_branch),
-          .dynamic_shapes = true};
+bool If::has_state() const {
+  return is_stateful(param().then_branch) || is_stateful(param().else_branch);
 }
 
 std::vector<TensorType> If::infer(const Inference& inputs) const {
@@ -233,9 +232,7 @@ SymbolVarArray Loop::make(SymbolVar count, SymbolVar condition, const SymbolVarA
   return insert(joined({count, condition}, inputs), param, config).outputs();
 }
 
-Traits Loop::traits() const {
-  return {.stateful = is_stateful(param().body), .dynamic_shapes = true};
-}
+bool Loop::has_state() const { return is_stateful(param().body); }
 
 std::vector<TensorType> Loop::infer(const Inference& inputs) const {
   check_scalar(inputs.type(0), DType::Int64, "the count");

@@ -40,10 +40,13 @@ class If final : public OperatorOf<If, IfParam> {
                              const OperatorNodeConfig& config = {});
 
  private:
-  Traits traits() const override;
+  Traits traits() const override { return {.stateful = is_stateful_, .dynamic_shapes = true}; }
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
+  bool has_state() const;
+
+  bool is_stateful_ = has_state();
 };
 
 struct LoopParam {
@@ -73,9 +76,12 @@ class Loop final : public OperatorOf<Loop, LoopParam> {
                              const Param& param, const OperatorNodeConfig& config = {});
 
  private:
-  Traits traits() const override;
+  Traits traits() const override { return {.stateful = is_stateful_, .dynamic_shapes = true}; }
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
+  bool has_state() const;
+
+  bool is_stateful_ = has_state();
 };
 
 }  // namespace graft::opr

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/thread_count.h"
 #include "graft/serialization/foreign_file.h"
 
 namespace graft::serialization::container {
@@ -73,7 +74,7 @@ std::vector<uint64_t> block_checksums(std::span<const Bytes> tensors, int thread
     }
     total += tensor.size();
   }
-  const size_t most = std::min(threads > 0 ? threads : dnn::available_threads(), dnn::max_threads);
+  const size_t most = thread_count(threads);
   std::vector<uint64_t> checksums(blocks.size());
   std::atomic<size_t> next = 0;
   dnn::parallel(static_cast<int>(std::clamp<size_t>(total / block_bytes, 1, most)), [&](int) {
