@@ -2,6 +2,7 @@
 // node outside the region reads it.
 #include "graft/graph/channels_last.h"
 
+#include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
@@ -15,6 +16,12 @@
 namespace graft::gopt {
 namespace {
 
+std::vector<int64_t> channels_last_order(int rank) {
+  std::vector<int64_t> order(rank);
+  for (int axis = 0; axis < rank; ++axis) order[ChannelsLast::moved_axis(axis, rank)] = axis;
+  return order;
+}
+
 SymbolVar to_channels_last(SymbolVar x, int rank) {
   const Shape& shape = x.type().shape;
   if (shape.has_rank() && shape.rank() < rank) {
@@ -22,9 +29,7 @@ SymbolVar to_channels_last(SymbolVar x, int rank) {
     std::iota(leading.begin(), leading.end(), 0);
     x = folded(opr::Unsqueeze::make(x, leading));
   }
-  std::vector<int64_t> order(rank);
-  for (int axis = 0; axis < rank; ++axis) order[ChannelsLast::moved_axis(axis, rank)] = axis;
-  return folded(opr::Transpose::make(x, order));
+  return folded(opr::Transpose::make(x, channels_last_order(rank)));
 }
 
 SymbolVar to_channels_first(SymbolVar image, int rank) {
@@ -40,12 +45,23 @@ class Regions final : public ChannelsLast {
   bool run() {
     return rewriter_.run([&](const OperatorNode& node) {
       node_ = &node;
+      undoes_transposes_ = undoes_transposes_ || leaves_with_channels_last(node);
       node.op().channels_last(*this);
       return std::exchange(results_, {});
     });
   }
 
+  // True if the graph itself moved the channels of an image in a region to the end.
+  bool undoes_transposes() const { return undoes_transposes_; }
+
  private:
+  bool leaves_with_channels_last(const OperatorNode& node) const {
+    const auto* transpose = node.try_cast_final<opr::Transpose>();
+    if (transpose == nullptr || !is_converted(0)) return false;
+    const std::vector<int64_t>& order = transpose->param().order;
+    return order.size() > 3 && order == channels_last_order(static_cast<int>(order.size()));
+  }
+
   const OperatorNode& node() const override { return *node_; }
 
   bool is_converted(size_t input) const override {
@@ -79,13 +95,25 @@ class Regions final : public ChannelsLast {
   Rewriter rewriter_;
   const OperatorNode* node_ = nullptr;
   SymbolVarArray results_;
+  bool undoes_transposes_ = false;
   // By old variable: what a region has computed, and what has been transposed to enter one.
   std::unordered_map<const VarNode*, SymbolVar> converted_;
   std::map<std::pair<size_t, int>, SymbolVar> entries_;
 };
 
+// Exports from TensorFlow put transposes around each convolution, which hid its neighbours.
+void fuse_again(Network& network, const CompileOptions& options) {
+  for (const Pass* pass : registered_passes()) {
+    if (pass->order < Pass::fusion || pass->order >= Pass::layout) continue;
+    if (std::ranges::count(options.disabled_passes, pass->name) == 0) pass->run(network, options);
+  }
+}
+
 void channels_last(Network& network, const CompileOptions& options) {
-  if (Regions(network).run()) rewrite(network, movement_rules(), RewriteOptions::in_pass(options));
+  Regions regions(network);
+  if (!regions.run()) return;
+  rewrite(network, movement_rules(), RewriteOptions::in_pass(options));
+  if (regions.undoes_transposes()) fuse_again(network, options);
 }
 
 }  // namespace

@@ -197,6 +197,17 @@ TEST_F(Layout, APixelShuffleOfUnknownSizeKeepsOneTranspose) {
   EXPECT_EQ(titles.find("Transpose", 1), titles.rfind("Transpose")) << titles;
 }
 
+TEST_F(Layout, TransposesAroundEachConvolutionHideNoFusion) {
+  const auto layer = [&](SymbolVar image) {
+    image = Transpose::make(Pad::make(image, {0, 1, 1, 0, 0, 1, 1, 0}), {0, 3, 1, 2});
+    image = Transpose::make(opr::Convolution::make(image, weight({4, 4, 3, 3})), {0, 2, 3, 1});
+    return image * weight({4}) + weight({4});
+  };
+  const SymbolVar image = input({1, 6, 5, 4});
+  const SymbolVar y = opr::relu(layer(image));
+  EXPECT_EQ(optimize({opr::relu(layer(y) + y)}), "ConvBias ConvBias");
+}
+
 TEST_F(Layout, ANetworkWithItsChannelsLastIsUntouched) {
   const SymbolVar y = opr::Convolution::make(input({1, 5, 5, 3}), weight({3, 3, 3, 4}),
                                              {dnn::Format::NHWC, dnn::FilterFormat::HWIO});
