@@ -703,3 +703,11 @@ graft_library(
         ":requantization",
     ],
 )
+
+graft_library(
+    name = "row_copy",
+    srcs = ["row_copy.cc"],
+    hdrs = ["row_copy.h"],
+    implementation_deps = [":strided_copy"],
+    deps = [":core"],
+)

@@ -20,6 +20,7 @@ graft_library(
         ["*.h"],
         exclude = [name + ".h" for name in TENSOR],
     ),
+    implementation_deps = ["//dnn:row_copy"],
     linkopts = ["-ldl"],
     deps = [
         ":tensor",

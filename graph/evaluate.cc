@@ -9,8 +9,6 @@
 namespace graft {
 namespace {
 
-TensorLayout layout_of(const TensorType& type) { return {type.shape.known(), type.dtype}; }
-
 void check_view(const View& view, const dnn::Problem& problem) {
   GRAFT_CHECK(!problem.inputs.empty() && view.offsets.size() == problem.outputs.size(),
               "expected a view with ", problem.outputs.size(), " offsets into input 0, got ",
@@ -21,6 +19,29 @@ void check_view(const View& view, const dnn::Problem& problem) {
                 problem.outputs[i], " at byte ", view.offsets[i], " lies outside ",
                 problem.inputs[0]);
   }
+}
+
+void check_partition(const Partition& partition, const dnn::Problem& problem) {
+  const bool joins = partition.kind == Partition::Kind::Join;
+  const std::vector<TensorLayout>& parts = joins ? problem.inputs : problem.outputs;
+  const std::vector<TensorLayout>& wholes = joins ? problem.outputs : problem.inputs;
+  const size_t rows = partition.rows;
+  GRAFT_CHECK(wholes.size() == 1 && partition.offsets.size() == parts.size() && rows > 0 &&
+                  wholes[0].total_nr_elems() % rows == 0,
+              "expected a partition of one whole into ", parts.size(), " parts, got ",
+              partition.offsets.size(), " offsets into ", rows, " rows of ", wholes);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    GRAFT_CHECK(parts[i].dtype == wholes[0].dtype && parts[i].total_nr_elems() % rows == 0 &&
+                    partition.offsets[i] * rows + parts[i].bytes() <= wholes[0].bytes(),
+                "the part ", parts[i], " at byte ", partition.offsets[i], " does not fit the ",
+                rows, " rows of ", wholes[0]);
+  }
+}
+
+// Null for a view or a dynamic kernel.
+dnn::Kernel* kernel_of(Implementation& implementation) {
+  auto* partition = std::get_if<Partition>(&implementation);
+  return partition != nullptr ? &partition->kernel : std::get_if<dnn::Kernel>(&implementation);
 }
 
 std::vector<HostTensorND> views_of(const HostTensorND& source, const View& view,
@@ -56,6 +77,8 @@ std::vector<HostTensorND> run_kernel(dnn::Kernel kernel, const std::vector<HostT
 
 }  // namespace
 
+TensorLayout layout_of(const TensorType& type) { return {type.shape.known(), type.dtype}; }
+
 Facts facts_of(const HostTensorND& tensor) {
   return {.type = {tensor.dtype(), tensor.shape()}, .tensor = &tensor};
 }
@@ -74,18 +97,18 @@ Implementation bind_operator(const Operator& op, std::span<const Facts* const> i
                              dnn::Problem& problem, const dnn::AlgorithmPolicy& policy) {
   std::vector<TensorLayout> layouts;
   std::vector<Binder::Input> given;
-  layouts.reserve(inputs.size());
   given.reserve(inputs.size());
-  problem.inputs.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     auto& list = op.use(i) == Use::Data ? problem.inputs : layouts;
+    list.reserve(inputs.size());
     given.push_back({&list.emplace_back(layout_of(inputs[i]->type)), inputs[i]->tensor});
   }
   Implementation implementation = op.bind(Binder(given, problem, policy));
   GRAFT_CHECK(std::holds_alternative<DynamicKernel>(implementation) == op.traits().dynamic_shapes,
               "an operator binds to a DynamicKernel if and only if it has dynamic shapes");
   if (const View* view = std::get_if<View>(&implementation)) check_view(*view, problem);
-  if (const auto* kernel = std::get_if<dnn::Kernel>(&implementation)) {
+  if (const auto* parts = std::get_if<Partition>(&implementation)) check_partition(*parts, problem);
+  if (const dnn::Kernel* kernel = kernel_of(implementation)) {
     GRAFT_CHECK(kernel->run != nullptr, "the kernel has no function to run");
     GRAFT_CHECK(kernel->state_bytes == 0 || op.traits().stateful,
                 "the kernel keeps state, but the operator is not marked stateful");
@@ -101,12 +124,22 @@ bool can_evaluate(const Operator& op) {
 std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* const> inputs,
                                    const dnn::AlgorithmPolicy& policy, int threads) {
   GRAFT_CHECK(can_evaluate(op), op.title(), " runs only as part of a graph");
-  std::vector<HostTensorND> data;
   for (size_t i = 0; i < inputs.size(); ++i) {
     GRAFT_CHECK(op.use(i) == Use::Shape || inputs[i]->tensor, "input ", i, " is not at hand");
-    if (op.use(i) == Use::Data) data.push_back(inputs[i]->tensor->transient());
   }
   dnn::Problem problem{.outputs = infer_layouts(op, inputs), .threads = threads};
+  return evaluate(op, inputs, problem, policy);
+}
+
+std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* const> inputs,
+                                   dnn::Problem& problem, const dnn::AlgorithmPolicy& policy) {
+  std::vector<HostTensorND> data;
+  data.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (op.use(i) == Use::Data) data.push_back(inputs[i]->tensor->transient());
+  }
+  // Nothing would keep a packed copy.
+  problem.lasting_inputs.clear();
   if (std::ranges::all_of(problem.outputs, [](const auto& out) { return out.bytes() == 0; })) {
     return allocate_all(problem.outputs);
   }
@@ -115,7 +148,7 @@ std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* co
     return views_of(data[0], *view, problem.outputs);
   }
   const dnn::KernelFloatMode float_mode;
-  return run_kernel(std::get<dnn::Kernel>(std::move(implementation)), data, problem.outputs);
+  return run_kernel(std::move(*kernel_of(implementation)), data, problem.outputs);
 }
 
 void rethrow_naming(const OperatorNode& node) { rethrow_at(node.to_string()); }

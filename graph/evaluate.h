@@ -5,6 +5,9 @@
 
 namespace graft {
 
+/// Throws unless the shape is known.
+TensorLayout layout_of(const TensorType& type);
+
 /// The facts of a tensor that is at hand. They point to it.
 Facts facts_of(const HostTensorND& tensor);
 
@@ -22,6 +25,9 @@ bool can_evaluate(const Operator& op);
 /// The results may share memory with the inputs.
 std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* const> inputs,
                                    const dnn::AlgorithmPolicy& policy = {}, int threads = 1);
+/// The same, for a caller that has `problem`'s outputs and threads already.
+std::vector<HostTensorND> evaluate(const Operator& op, std::span<const Facts* const> inputs,
+                                   dnn::Problem& problem, const dnn::AlgorithmPolicy& policy);
 
 /// In a `catch` block: throws the exception on as an `Error` that names `node`.
 [[noreturn]] void rethrow_naming(const OperatorNode& node);

@@ -40,7 +40,7 @@ Executable::Executable(Key key, Network network, CompileOptions options)
       }
     }
   }
-  program_->share_plans();
+  program_->share_with_subgraphs();
 }
 
 Executable::~Executable() = default;

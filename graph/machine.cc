@@ -1,7 +1,9 @@
 #include "graft/graph/machine.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "graft/dnn/row_copy.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/memory.h"
@@ -16,7 +18,7 @@ template <class List, class Function>
 void for_each_in_parallel(const List& list, int threads, const Function& function) {
   std::atomic<size_t> next = 0;
   dnn::parallel(static_cast<int>(std::min<size_t>(threads, list.size())), [&](int /*piece*/) {
-    for (size_t i = next++; i < list.size(); i = next++) function(list[list.size() - 1 - i]);
+    for (size_t i = next++; i < list.size(); i = next++) function(list[i]);
   });
 }
 
@@ -26,6 +28,9 @@ void pack_constants(const Segment& segment, int threads) {
   for (const auto& entry : segment.constant_packings) {
     if (!entry.packed->is_filled()) unfilled.push_back(&entry);
   }
+  // The largest sources are in memory while little else is, and the threads finish together.
+  std::ranges::stable_sort(unfilled, std::greater(),
+                           [](const auto* entry) { return entry->weight->layout().bytes(); });
   for_each_in_parallel(unfilled, threads, [](const Segment::ConstantPacking* entry) {
     try {
       entry->packed->fill(entry->packing, entry->weight->value());
@@ -68,22 +73,7 @@ Machine::Block& Machine::block(Slot slot, size_t bytes) {
   return block;
 }
 
-void Machine::reserve_arena(size_t bytes, bool keep) {
-  if (bytes <= arena_bytes_) return;
-  // Shapes that creep upward should not pay for fresh pages every time. Untouched ones are free.
-  if (arena_bytes_ > 0) bytes += bytes / 4;
-  if (!keep) free_arena();
-  std::shared_ptr<std::byte> larger = allocate(bytes);
-  if (arena_bytes_ > 0) std::memcpy(larger.get(), arena_.get(), arena_bytes_);
-  arena_ = std::move(larger);
-  arena_bytes_ = bytes;
-  set_slot(arena_slot, arena_.get());
-}
-
-void Machine::free_arena() {
-  arena_.reset();
-  arena_bytes_ = 0;
-}
+void Machine::free_arena() { arena_ = {}; }
 
 void Machine::pack_parameters(const Segment& segment, int threads) {
   stale_.clear();
@@ -112,6 +102,15 @@ void Machine::report(const Segment& segment, size_t step, Clock::time_point star
   for (const TensorLayout& layout : info.outputs) {
     outputs.push_back({pointers_[segment.steps[step].nr_inputs + outputs.size()], layout});
   }
+  // Observers get contiguous tensors.
+  HostTensorND gathered;
+  if (const int64_t pitch = segment.steps[step].output_pitch; pitch != 0) {
+    const TensorLayout& layout = info.outputs[0];
+    void* target = gathered.resize(layout, layout.dtype).raw_ptr();
+    dnn::row_copy(layout, info.output_rows, 1)
+        .run({.inputs = &outputs[0].data, .outputs = &target, .input_pitch = pitch});
+    outputs[0].data = target;
+  }
   observer(
       {*info.node, info.algorithm, info.flops, info.bytes, start, duration, outputs, info.is_int8});
 }
@@ -120,7 +119,8 @@ void Machine::run(const Segment& segment, bool is_first, int threads, const Obse
   const dnn::KernelFloatMode float_mode;
   pack_constants(segment, threads);
   pack_parameters(segment, threads);
-  reserve_arena(segment.arena_bytes, !is_first);
+  arena_.grow(segment.arena_bytes, !is_first);
+  set_slot(arena_slot, arena_.data());
   for (const auto& [slot, bytes] : segment.states) block(slot, bytes);
   if (pointers_.size() < segment.most_places) pointers_.resize(segment.most_places);
 
@@ -133,7 +133,7 @@ void Machine::run(const Segment& segment, bool is_first, int threads, const Obse
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();
     try {
       step.run({pointers, pointers + step.nr_inputs, static_cast<std::byte*>(pointers[count]),
-                static_cast<std::byte*>(pointers[count + 1])});
+                static_cast<std::byte*>(pointers[count + 1]), step.input_pitch, step.output_pitch});
     } catch (...) {
       rethrow_naming(*segment.infos[&step - segment.steps.data()].node);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graft/graph/context.h"
+#include "graft/graph/pages.h"
 #include "graft/graph/plan.h"
 
 namespace graft {
@@ -36,7 +37,6 @@ class Machine {
   };
 
   Block& block(Slot slot, size_t bytes);
-  void reserve_arena(size_t bytes, bool keep);
   void pack_parameters(const Segment& segment, int threads);
   void report(const Segment& segment, size_t step, std::chrono::steady_clock::time_point start,
               const Observer& observer);
@@ -44,8 +44,7 @@ class Machine {
   const Schedule* schedule_;
   std::vector<uintptr_t> slots_;
   std::vector<Block> blocks_;
-  std::shared_ptr<std::byte> arena_;
-  size_t arena_bytes_ = 0;
+  GrowingBlock arena_;
   // The addresses of the running step.
   std::vector<void*> pointers_;
   std::vector<const Segment::ParameterPacking*> stale_;

@@ -12,8 +12,6 @@
 namespace graft {
 namespace {
 
-constexpr size_t huge_page = size_t{2} << 20;
-
 size_t machine_memory() {
   static const size_t bytes = [] {
     struct sysinfo info{};
@@ -24,16 +22,21 @@ size_t machine_memory() {
 
 }  // namespace
 
-std::shared_ptr<std::byte> allocate(size_t bytes) {
+void check_available(size_t bytes) {
   // Linux would grant more than it has, and kill the process when the memory is touched.
   GRAFT_CHECK(bytes <= machine_memory(), "out of memory: ", bytes,
               " bytes are needed, and the machine has ", machine_memory());
-  const size_t alignment = bytes >= huge_page ? huge_page : dnn::memory_alignment;
+}
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  check_available(bytes);
+  const size_t alignment = bytes >= huge_page_bytes ? huge_page_bytes : dnn::memory_alignment;
   void* memory = nullptr;
   GRAFT_CHECK(posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) == 0,
               "out of memory: cannot allocate ", bytes, " bytes");
-  // Arenas and weights are streamed through on every run, which small pages pay for in TLB misses.
-  if (bytes >= huge_page) madvise(memory, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  // Large tensors are streamed through on every run, which small pages pay for in TLB misses.
+  if (bytes >= huge_page_bytes)
+    madvise(memory, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [](std::byte* block) { std::free(block); }};
 }
 

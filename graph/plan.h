@@ -17,6 +17,18 @@ struct Place {
   uintptr_t offset = 0;
 };
 
+/// A range of a buffer, whose place may still change.
+struct Operand {
+  /// Buffer 0 is no memory at all.
+  size_t buffer = 0;
+  size_t offset = 0;
+  /// Unless 0, the tensor is `rows` rows that start this many bytes apart.
+  size_t pitch = 0;
+  size_t rows = 1;
+  /// What a kernel counts the pitch in.
+  size_t element_size = 1;
+};
+
 /// A run of memory that one or more variables lie in.
 struct Buffer {
   /// In the arena, the offset is chosen when the segment is complete.
@@ -31,6 +43,10 @@ struct Buffer {
   const HostTensorND* tensor = nullptr;
   /// Keeps `tensor` alive, if that was computed while planning.
   std::shared_ptr<const HostTensorND> owner;
+  /// All who use it see this many rows, and would take a pitch between them. 0 while nobody does.
+  size_t rows = 0;
+  /// Once it has become a part of another buffer: where it lies in that.
+  Operand inside;
 };
 
 /// A variable while a plan is made.
@@ -39,9 +55,7 @@ struct PlannedVar {
   /// Its shape is known. Its tensor, if it has one, lives in the buffer.
   Facts facts;
   size_t bytes = 0;
-  /// Buffer 0 is no memory at all.
-  size_t buffer = 0;
-  size_t offset = 0;
+  Operand at;
 };
 
 /// How a segment ends when it is not the last.
@@ -67,6 +81,8 @@ struct Segment {
     std::function<void(const dnn::KernelArgs&)> run;
     uint32_t nr_inputs;
     uint32_t nr_outputs;
+    int64_t input_pitch = 0;
+    int64_t output_pitch = 0;
   };
 
   /// What a warm run does not need to know about a step.
@@ -78,6 +94,8 @@ struct Segment {
     size_t bytes = 0;
     std::vector<TensorLayout> outputs;
     bool is_int8 = false;
+    /// Of output 0, if it has a pitch.
+    size_t output_rows = 1;
   };
 
   struct ConstantPacking {

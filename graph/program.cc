@@ -1,18 +1,22 @@
 #include "graft/graph/program.h"
 
+#include "graft/graph/fast_run.h"
+
 namespace graft {
 
 Executable::Program::Program(const Network& network, const CompileOptions& options)
     : schedule(network),
       policy{.reference_only = options.graph_opt_level == 0,
              .preferred = options.preferred_algorithms},
-      plans(std::make_shared<PlanCache>(options.plan_cache_bytes)) {}
+      plans(std::make_shared<PlanCache>(options.plan_cache_bytes)),
+      fast_run(options.fast_run ? std::make_shared<FastRun>(options) : nullptr) {}
 
-void Executable::Program::share_plans() {
+void Executable::Program::share_with_subgraphs() {
   for (const auto& [position, executables] : subgraphs) {
     for (const auto& executable : executables) {
       executable->program().plans = plans;
-      executable->program().share_plans();
+      executable->program().fast_run = fast_run;
+      executable->program().share_with_subgraphs();
     }
   }
 }

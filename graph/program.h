@@ -8,6 +8,8 @@
 
 namespace graft {
 
+class FastRun;
+
 struct Executable::Program {
   Program(const Network& network, const CompileOptions& options);
 
@@ -16,8 +18,8 @@ struct Executable::Program {
   /// The slot where each context keeps its copy of a parameter in `packing`'s format.
   Slot packed_parameter_slot(const Weight& weight, const dnn::Packing& packing);
   size_t packed_bytes() const;
-  /// Makes its subgraphs, at any depth, use `plans`.
-  void share_plans();
+  /// Makes its subgraphs, at any depth, use `plans` and `fast_run`.
+  void share_with_subgraphs();
 
   const Schedule schedule;
   const dnn::AlgorithmPolicy policy;
@@ -25,6 +27,8 @@ struct Executable::Program {
   std::map<size_t, std::vector<std::shared_ptr<const Executable>>> subgraphs;
   /// Its subgraphs keep their plans here too, so that one budget covers all.
   std::shared_ptr<PlanCache> plans;
+  /// Null unless the options ask for it.
+  std::shared_ptr<FastRun> fast_run;
   std::atomic<uint64_t> nr_segments = 0;
 
  private:

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graft/dnn/thread_pool.h"
 #include "graft/graph/arena.h"
 
 namespace graft {
@@ -12,6 +11,15 @@ namespace {
 // What a step takes beyond what its kernel declares: its closure, and the headers and gaps that the
 // allocator adds.
 constexpr size_t typical_closure_bytes = 1280;
+
+// Fills `rows` rows, as many bytes apart as the output's pitch says, with NaN.
+auto poisoner(size_t bytes, size_t rows) {
+  return [row_bytes = bytes / rows, rows](const dnn::KernelArgs& args) {
+    for (size_t row = 0; row < rows; ++row) {
+      std::memset(args.output<std::byte>(0) + row * args.output_pitch, 0xff, row_bytes);
+    }
+  };
+}
 
 }  // namespace
 
@@ -22,15 +30,39 @@ size_t SegmentBuilder::add_buffer(Buffer buffer) {
   return buffers_.size() - 1;
 }
 
-size_t SegmentBuilder::add_arena_buffer(size_t bytes, size_t position) {
-  if (bytes == 0) return 0;
+size_t SegmentBuilder::add_whole(size_t bytes, size_t position) {
   const size_t index =
       add_buffer({.place = {arena_slot}, .bytes = bytes, .first = position, .last = position});
-  if (poisons_) {
-    poison(index);
-    written_.push_back(index);
-  }
+  if (poisons_) written_.push_back(index);
   return index;
+}
+
+size_t SegmentBuilder::add_arena_buffer(size_t bytes, size_t position) {
+  if (bytes == 0) return 0;
+  const size_t index = add_whole(bytes, position);
+  if (poisons_) poison(index);
+  return index;
+}
+
+void SegmentBuilder::nest(size_t part, Operand inside) {
+  Buffer& own = buffers_[part];
+  Buffer& whole = buffers_[inside.buffer];
+  whole.first = std::min(whole.first, own.first);
+  whole.last = std::max(whole.last, own.last);
+  own.place = {};
+  own.inside = inside;
+}
+
+Operand SegmentBuilder::resolved(Operand operand) const {
+  while (buffers_[operand.buffer].inside.buffer != 0) {
+    const Operand& inside = buffers_[operand.buffer].inside;
+    operand.buffer = inside.buffer;
+    operand.offset += inside.offset;
+    if (inside.pitch == 0) continue;
+    operand.pitch = inside.pitch;
+    operand.rows = inside.rows;
+  }
+  return operand;
 }
 
 void SegmentBuilder::append(Segment::Step step, Segment::StepInfo info,
@@ -46,12 +78,10 @@ void SegmentBuilder::append(Segment::Step step, Segment::StepInfo info,
   segment_->infos.push_back(std::move(info));
 }
 
+// The step gets its function once it is known how the buffer lies.
 void SegmentBuilder::poison(size_t buffer) {
-  const auto fill = [bytes = buffers_[buffer].bytes](const dnn::KernelArgs& args) {
-    std::memset(args.outputs[0], 0xff, bytes);
-  };
   const Operand target{buffer};
-  append({fill, 0, 1}, {}, {}, {&target, 1}, {}, {});
+  append({nullptr, 0, 1}, {}, {}, {&target, 1}, {}, {});
 }
 
 // Fills what died before `position`.
@@ -82,21 +112,8 @@ void SegmentBuilder::add_step(size_t position, dnn::Kernel kernel, std::span<con
   append(std::move(step), std::move(info), inputs, outputs, workspace, state_operand);
 }
 
-void SegmentBuilder::add_copy(size_t position, const OperatorNode& node, Operand from, Operand to,
-                              const TensorLayout& layout, int threads) {
-  const auto bytes = static_cast<int64_t>(layout.bytes());
-  if (bytes == 0) return;
-  const auto copy = [bytes,
-                     pieces = dnn::threads_for(threads, bytes / 16)](const dnn::KernelArgs& args) {
-    dnn::parallel_ranges(pieces, bytes, [&](int64_t begin, int64_t end, int /*piece*/) {
-      std::memcpy(args.output<char>(0) + begin, args.input<char>(0) + begin, end - begin);
-    });
-  };
-  add_step(position, {.run = copy}, {&from, 1}, {&to, 1},
-           {.node = &node, .algorithm = "copy", .bytes = 2 * layout.bytes(), .outputs = {layout}});
-}
-
 Place SegmentBuilder::place(Operand operand) const {
+  operand = resolved(operand);
   const Buffer& buffer = buffers_[operand.buffer];
   const uintptr_t start = buffer.tensor != nullptr
                               ? reinterpret_cast<uintptr_t>(buffer.tensor->raw_ptr())
@@ -104,7 +121,7 @@ Place SegmentBuilder::place(Operand operand) const {
   return {buffer.place.slot, start + operand.offset};
 }
 
-void SegmentBuilder::finish() {
+void SegmentBuilder::place_arena() {
   std::vector<ArenaBlock> blocks;
   for (const Buffer& buffer : buffers_) {
     if (buffer.place.slot != arena_slot) continue;
@@ -118,7 +135,27 @@ void SegmentBuilder::finish() {
   for (Buffer& buffer : buffers_) {
     if (buffer.place.slot == arena_slot) buffer.place.offset = block++->offset;
   }
+}
 
+void SegmentBuilder::set_pitches() {
+  const Operand* operands = operands_.data();
+  for (size_t i = 0; i < segment_->steps.size(); ++i) {
+    Segment::Step& step = segment_->steps[i];
+    const Operand input = step.nr_inputs > 0 ? resolved(operands[0]) : Operand();
+    const Operand output = resolved(operands[step.nr_inputs]);
+    step.input_pitch = static_cast<int64_t>(input.pitch / input.element_size);
+    step.output_pitch = static_cast<int64_t>(output.pitch / output.element_size);
+    const size_t rows = segment_->infos[i].output_rows = output.pitch != 0 ? output.rows : 1;
+    if (!step.run) step.run = poisoner(buffers_[operands->buffer].bytes, rows);
+    operands += step.nr_inputs + step.nr_outputs + 2;
+  }
+}
+
+void SegmentBuilder::finish() {
+  // A whole comes after its parts, so this leaves none more than one step from its memory.
+  for (size_t i = buffers_.size(); i-- > 0;) buffers_[i].inside = resolved(buffers_[i].inside);
+  place_arena();
+  set_pitches();
   std::vector<bool> is_kept(buffers_.size());
   segment_->places.reserve(operands_.size());
   for (const Operand& operand : operands_) {

@@ -7,12 +7,6 @@ namespace graft {
 
 class SegmentBuilder {
  public:
-  /// A range of a buffer, whose place may still change.
-  struct Operand {
-    size_t buffer = 0;
-    size_t offset = 0;
-  };
-
   /// With `poison`, the arena is filled with NaN wherever it holds nothing that may be read.
   explicit SegmentBuilder(bool poison);
 
@@ -20,12 +14,17 @@ class SegmentBuilder {
   Buffer& buffer(size_t index) { return buffers_[index]; }
   size_t add_buffer(Buffer buffer);
   size_t add_arena_buffer(size_t bytes, size_t position);
+  /// An arena buffer that others, which are written already, will be nested in.
+  size_t add_whole(size_t bytes, size_t position);
+  /// Makes the arena buffer `part` a range of another, for the steps so far too.
+  void nest(size_t part, Operand inside);
+  /// The same memory, in terms of a buffer that is not nested.
+  Operand resolved(Operand operand) const;
 
-  /// Adds a kernel whose inputs are packed already, and gives it its workspace.
+  /// Adds a kernel whose inputs are packed already, and gives it its workspace. An operand may have
+  /// a pitch, now or through `nest`, only if the kernel takes one.
   void add_step(size_t position, dnn::Kernel kernel, std::span<const Operand> inputs,
                 std::span<const Operand> outputs, Segment::StepInfo info, Slot state = 0);
-  void add_copy(size_t position, const OperatorNode& node, Operand from, Operand to,
-                const TensorLayout& layout, int threads);
 
   /// Places the buffers. After that, `place` and `buffer` give their final addresses.
   void finish();
@@ -37,6 +36,8 @@ class SegmentBuilder {
               std::span<const Operand> outputs, Operand workspace, Operand state);
   void poison(size_t buffer);
   void poison_dead(size_t position);
+  void place_arena();
+  void set_pitches();
 
   std::shared_ptr<Segment> segment_ = std::make_shared<Segment>();
   std::vector<Buffer> buffers_{1};

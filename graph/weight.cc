@@ -1,11 +1,11 @@
 #include "graft/graph/weight.h"
 
 #include "graft/dnn/error.h"
-#include "graft/graph/memory.h"
+#include "graft/graph/pages.h"
 
 namespace graft {
 
-PackedWeight::PackedWeight(size_t bytes) : data_(allocate(bytes)), bytes_(bytes) {}
+PackedWeight::PackedWeight(size_t bytes) : data_(allocate_lasting(bytes)), bytes_(bytes) {}
 
 void PackedWeight::fill(const dnn::Packing& packing, const HostTensorND& source) {
   const std::scoped_lock lock(mutex_);

@@ -50,6 +50,17 @@ std::vector<Dim> listed_sizes(const Dim& total, const std::vector<Dim>& asked) {
   return sizes;
 }
 
+Partition partition_of(Partition::Kind kind, const std::vector<TensorLayout>& parts, int64_t axis,
+                       dnn::Kernel kernel) {
+  const auto rows = static_cast<size_t>(parts[0].product(0, normalize_axis(axis, parts[0].ndim)));
+  Partition partition{kind, rows, {}, std::move(kernel)};
+  size_t offset = 0;
+  for (const TensorLayout& part : parts) {
+    partition.offsets.push_back(std::exchange(offset, offset + part.bytes() / rows));
+  }
+  return partition;
+}
+
 }  // namespace
 
 GRAFT_REGISTER_OPERATOR(Concat);
@@ -101,7 +112,8 @@ Values Concat::infer_values(const Inference& inputs) const {
 
 Implementation Concat::bind(const Binder& binder) const {
   if (binder.input(0).shape() == binder.output().shape()) return View{};
-  return binder.kernel<dnn::Concat>(param());
+  return partition_of(Partition::Kind::Join, binder.problem().inputs, param().axis,
+                      binder.kernel<dnn::Concat>(param()));
 }
 
 std::optional<SymbolVar> Concat::grad(const GradQuery& query) const {
@@ -161,7 +173,8 @@ std::vector<TensorType> Split::infer(const Inference& inputs) const {
 Implementation Split::bind(const Binder& binder) const {
   const TensorLayout& input = binder.input(0);
   if (param().count > 1 && input.product(0, normalize_axis(param().axis, input.ndim)) > 1) {
-    return binder.kernel<dnn::Split>({param().axis});
+    return partition_of(Partition::Kind::Split, binder.problem().outputs, param().axis,
+                        binder.kernel<dnn::Split>({param().axis}));
   }
   View view;
   for (int64_t i = 1; i < param().count; ++i) {

@@ -100,6 +100,15 @@ Window bound_window(const Binder& binder, size_t whole) {
   return window_of(layout, cuts_of(IntegerLists(binder), whole + 1, layout.shape()).value());
 }
 
+// The number of rows of `whole` if `window` takes the same range of each, or else 0.
+size_t rows_cut_by(const TensorLayout& window, const TensorLayout& whole) {
+  const auto axis = static_cast<int>(std::ranges::mismatch(window, whole).in1 - window.begin());
+  const bool is_one_cut =
+      axis < whole.ndim && window.stride == whole.stride &&
+      std::equal(window.begin() + axis + 1, window.end(), whole.begin() + axis + 1);
+  return is_one_cut ? whole.product(0, axis) : 0;
+}
+
 // `front`, then `inputs` from `first` on.
 SymbolVarArray followed_by(SymbolVarArray front, const SymbolVarArray& inputs, int first) {
   front.insert(front.end(), inputs.begin() + first, inputs.end());
@@ -161,7 +170,10 @@ Implementation Slice::bind(const Binder& binder) const {
   if (window.is_contiguous()) return View{{offset * size_of(window.dtype)}};
   dnn::Problem problem = binder.problem();
   problem.inputs = {window};
-  return binder.kernel<dnn::Copy>({.input_offset = offset}, problem);
+  dnn::Kernel copy = binder.kernel<dnn::Copy>({.input_offset = offset}, problem);
+  const size_t rows = rows_cut_by(window, binder.input(0));
+  if (rows == 0) return copy;
+  return Partition{Partition::Kind::Split, rows, {offset * size_of(window.dtype)}, std::move(copy)};
 }
 
 std::optional<SymbolVar> Slice::grad(const GradQuery& query) const {

@@ -19,9 +19,19 @@ Tolerance default_tolerance(DType dtype) {
   return {.relative = is_half(dtype) ? rounding : 0, .of_largest = 1e-4};
 }
 
-// Runs a kernel once. With `overwritten`, output 0 takes that input's memory.
+// Puts a gap after each `row` elements, unless that is 0, and gives the pitch.
+int64_t add_gaps(TensorLayout& layout, int64_t row) {
+  constexpr int64_t gap = 5;
+  if (row == 0) return 0;
+  const auto rows = static_cast<int64_t>(layout.total_nr_elems()) / row;
+  layout = TensorLayout({rows, row}, layout.dtype);
+  return layout.stride[0] = row + gap;
+}
+
+// Runs a kernel once. With `overwritten`, output 0 takes that input's memory. The layouts of
+// `problem` are those in memory, and `args` brings the pitches.
 Tensors execute(const dnn::Kernel& kernel, const dnn::Problem& problem, const Tensors& inputs,
-                std::optional<size_t> overwritten = {}) {
+                std::optional<size_t> overwritten = {}, dnn::KernelArgs args = {}) {
   const dnn::KernelFloatMode float_mode;
   std::vector<GuardedBuffer> buffers;
   std::vector<const void*> input_data;
@@ -47,7 +57,8 @@ Tensors execute(const dnn::Kernel& kernel, const dnn::Problem& problem, const Te
   std::byte* state = buffers.emplace_back(GuardedBuffer::of_bytes(kernel.state_bytes)).data();
   std::fill_n(state, kernel.state_bytes, std::byte{0});
 
-  kernel.run({input_data.data(), output_data.data(), workspace, state});
+  kernel.run({input_data.data(), output_data.data(), workspace, state, args.input_pitch,
+              args.output_pitch});
 
   for (size_t i = 0; i < buffers.size(); ++i) {
     EXPECT_TRUE(buffers[i].guards_intact())
@@ -61,6 +72,19 @@ Tensors execute(const dnn::Kernel& kernel, const dnn::Problem& problem, const Te
     HostTensorND bytes = buffers[inputs.size() + i].load();
     outputs.push_back(bytes.resize(problem.outputs[i].shape(), problem.outputs[i].dtype));
   }
+  return outputs;
+}
+
+// Runs it with a pitch on each operand that takes one.
+Tensors execute_with_gaps(const dnn::Kernel& kernel, const dnn::Problem& problem, Tensors inputs) {
+  dnn::Problem spread = problem;
+  dnn::KernelArgs args{.output_pitch = add_gaps(spread.outputs[0], kernel.output_row)};
+  if (kernel.input_row != 0 && std::ranges::count(kernel.packings, 0, &dnn::Packing::input) == 0) {
+    args.input_pitch = add_gaps(spread.inputs[0], kernel.input_row);
+    inputs[0] = inputs[0].reshaped(spread.inputs[0]);
+  }
+  Tensors outputs = execute(kernel, spread, inputs, {}, args);
+  outputs[0].resize(problem.outputs[0].shape());
   return outputs;
 }
 
@@ -152,6 +176,9 @@ void KernelChecker::check_kernel(const dnn::Kernel& kernel, const dnn::Problem& 
     }
   };
   if (problem.threads > 1) expect_same_bits(execute(kernel, problem, inputs), "on a second run");
+  if (kernel.input_row != 0 || kernel.output_row != 0) {
+    expect_same_bits(execute_with_gaps(kernel, problem, inputs), "with a pitch");
+  }
   for (const size_t input : kernel.overwritable_inputs) {
     const TensorLayout& from = problem.inputs[input];
     const TensorLayout& to = problem.outputs[0];

@@ -24,6 +24,20 @@ graft_test(
 )
 
 graft_test(
+    name = "placement_test",
+    srcs = [
+        "fast_run_test.cc",
+        "pages_test.cc",
+        "placement_test.cc",
+    ],
+    data = ["fast_run_1.txt"],
+    deps = [
+        ":probe_operators",
+        "//test:scratch_folder",
+    ],
+)
+
+graft_test(
     name = "allocation_test",
     srcs = ["allocation_test.cc"],
     deps = [

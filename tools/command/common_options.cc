@@ -64,6 +64,13 @@ void CommonOptions::declare_compilation(CommandLine& line) {
               });
   line.option("--algorithm", "NAME", "Prefer an algorithm: onednn, or Convolution/onednn",
               compile_.preferred_algorithms);
+  line.flag("--fast-run", compile_.fast_run, "Choose algorithms by timing them");
+  line.option("--fast-run-cache", "FILE", "The same, keeping the choices in this file",
+              [this](const std::string& value) {
+                GRAFT_CHECK(!value.empty(), "expected a file, got an empty name");
+                compile_.fast_run = true;
+                compile_.fast_run_cache = value;
+              });
   line.option("--disable-pass", "NAME", "Leave out a pass", compile_.disabled_passes);
   line.option("--memory-budget", "MIB",
               "In training, recompute activations to keep them below this",

@@ -1,0 +1,42 @@
+// Choosing algorithms by timing them, and remembering the choices.
+#pragma once
+
+#include <mutex>
+
+#include "graft/graph/choice_file.h"
+#include "graft/graph/operator.h"
+#include "graft/graph/options.h"
+
+namespace graft {
+
+/// The processor's model and the instruction set in use, which choices are good for.
+std::string fast_run_processor();
+
+/// One for an executable and its subgraphs. Safe from several threads.
+class FastRun {
+ public:
+  explicit FastRun(const CompileOptions& options);
+
+  /// For `AlgorithmPolicy::choose`, while `op` is bound. A problem is timed only once.
+  std::string_view choose(const Operator& op, const dnn::Operation& operation,
+                          const dnn::Problem& problem);
+
+  /// Adds the new choices to the cache file. A failure is only a notice.
+  void save();
+
+ private:
+  void load();
+  void notify(std::string_view message) const;
+
+  const std::string processor_ = fast_run_processor();
+  const std::string path_;
+  const std::function<void(std::string_view)> on_notice_;
+  // Held during a race too, since two at once would time each other.
+  std::mutex mutex_;
+  bool is_loaded_ = false;
+  bool can_save_ = true;
+  Choices choices_;
+  Choices unsaved_;
+};
+
+}  // namespace graft

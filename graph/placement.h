@@ -1,0 +1,64 @@
+// Where the variables of a segment lie, while it is planned.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "graft/graph/segment_builder.h"
+
+namespace graft {
+
+class Placement {
+ public:
+  using Vars = std::span<PlannedVar* const>;
+
+  /// `position` is the planner's place in the schedule, and moves on.
+  Placement(const Schedule& schedule, SegmentBuilder& builder, const size_t& position, int threads);
+
+  /// Enters a variable that has no memory yet.
+  PlannedVar& describe(SymbolVar var, const TensorLayout& layout);
+  void locate(PlannedVar& var, Operand operand);
+  void make_known(PlannedVar& var, HostTensorND tensor);
+  /// Constants and parameters enter a segment when a node first mentions them.
+  PlannedVar& get(SymbolVar var);
+  /// Gets a variable that has just been placed into the outputs of the network that it is.
+  void deliver(PlannedVar& var);
+
+  /// The variable as an operand that may have a pitch between rows of `row` elements, or with 0
+  /// none. One that lies otherwise is copied first.
+  Operand use(PlannedVar& var, int64_t row = 0);
+
+  /// The memory of an input that `output` may take.
+  std::optional<Operand> overwritable(const dnn::Kernel& kernel, Vars inputs,
+                                      const PlannedVar& output);
+  /// Moves whatever is still needed of a parameter's old value, by later nodes or as one of
+  /// `operands`, into the arena. Gives the parameter's own memory.
+  Operand prepare_update(SymbolVar parameter, Vars operands);
+
+  void view(const View& view, PlannedVar& whole);
+  void split(const Partition& partition, PlannedVar& whole);
+  /// False, with nothing done, if the partition's own kernel does as well.
+  bool join(const Partition& partition, Vars parts);
+
+  /// Hands the variables that later nodes need to the next segment. The builder has finished.
+  void carry_out(Boundary& boundary);
+  void carry_in(const Boundary& previous);
+
+ private:
+  const OperatorNode& node() const { return *schedule_.nodes[position_].node; }
+  Operand use_as_rows(PlannedVar& var, size_t rows);
+  void copy(const OperatorNode& reason, PlannedVar& var, Operand target);
+  void move_to_arena(const OperatorNode& reason, PlannedVar& var);
+  bool can_nest(const PlannedVar& part, size_t rows);
+
+  const Schedule& schedule_;
+  SegmentBuilder& builder_;
+  const size_t& position_;
+  int threads_;
+  std::deque<PlannedVar> vars_;
+  std::vector<PlannedVar*> by_id_;
+  // The variables that lie in each parameter's memory, by its slot.
+  std::unordered_map<Slot, std::vector<PlannedVar*>> aliases_;
+};
+
+}  // namespace graft
