@@ -6,6 +6,7 @@
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/grad.h"
 #include "graft/opr/io.h"
+#include "graft/opr/matrix_mul.h"
 #include "graft/opr/optimizer_step.h"
 #include "graft/opr/pooling.h"
 #include "graft/opr/random.h"
@@ -99,6 +100,17 @@ TEST_F(Training, PoolingStaysIfItAveragesOrItsInputIsNeeded) {
   EXPECT_THAT(step(opr::Pooling::make(y, {.window = {2, 2}}), {y}), Not(HasSubstr("Signed")));
   const opr::Pooling::Param average{.mode = opr::Pooling::Mode::Average, .window = {2, 2}};
   EXPECT_THAT(step(opr::Pooling::make(rectified(layer(x)), average)), Not(HasSubstr("Signed")));
+}
+
+TEST_F(Training, AMatrixGetsOneProductOverTheWholeBatchForItsGradient) {
+  const auto gradient = [&](const TensorShape& matrix, bool transposed) {
+    trained = {weight(matrix)};
+    const SymbolVar x = input({3, 2, 5, 7}, Shape{Dim(), 2, 5, 7});
+    return step(opr::MatrixMul::make(x, trained[0], {.transpose_b = transposed}));
+  };
+  EXPECT_THAT(gradient({7, 4}, false), Not(HasSubstr("SumLike")));
+  EXPECT_THAT(gradient({4, 7}, true), Not(HasSubstr("SumLike")));
+  EXPECT_THAT(gradient({2, 7, 4}, false), HasSubstr("SumLike"));
 }
 
 class Recomputation : public Training {
