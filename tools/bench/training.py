@@ -129,9 +129,12 @@ def race_table(results: list[Result], threads: int) -> str:
 
 def budget_table(settings: Settings) -> str:
     folder, threads = prepared(DEEP_MODEL), max(settings.threads)
-    plain = time_graft(settings, folder, threads)
-    budget = math.floor(BUDGET_SHARE * plain["arena_bytes"] / MIB)
-    lean = time_graft(settings, folder, threads, f"--memory-budget={budget}")
+    plains, leans = [], []
+    for _ in range(settings.rounds):
+        plains.append(time_graft(settings, folder, threads))
+        budget = math.floor(BUDGET_SHARE * plains[0]["arena_bytes"] / MIB)
+        leans.append(time_graft(settings, folder, threads, f"--memory-budget={budget}"))
+    plain, lean = (min(turns, key=lambda turn: turn["median_ms"]) for turns in (plains, leans))
     if lean["losses"] != plain["losses"]:
         raise RaceError(f"recomputation changed the losses {plain['losses']} to {lean['losses']}")
     rows = [["Budget", "ms", "Arena MiB", "Added MiB"]]
