@@ -144,7 +144,7 @@ graft_library(
     name = "convolution_planar",
     srcs = [
         "convolution_depthwise.cc",
-        "convolution_depthwise_gather.cc",
+        "convolution_depthwise_gradients.cc",
         "convolution_filter_gradient.cc",
         "convolution_gemm.cc",
         "convolution_phases.cc",
@@ -156,7 +156,7 @@ graft_library(
     ],
     hdrs = [
         "convolution_depthwise.h",
-        "convolution_depthwise_gather.h",
+        "convolution_depthwise_gradients.h",
         "convolution_filter_gradient.h",
         "convolution_gemm.h",
         "convolution_phases.h",
@@ -168,7 +168,7 @@ graft_library(
     ],
     implementation_deps = [
         "//dnn/simd:depthwise",
-        "//dnn/simd:depthwise_gather",
+        "//dnn/simd:depthwise_gradients",
         "//dnn/simd:row_winograd",
         "//dnn/simd:transpose_floats",
     ],

@@ -4,7 +4,7 @@
 
 #include "graft/dnn/channels_last.h"
 #include "graft/dnn/convolution_depthwise.h"
-#include "graft/dnn/convolution_depthwise_gather.h"
+#include "graft/dnn/convolution_depthwise_gradients.h"
 #include "graft/dnn/convolution_filter_gradient.h"
 #include "graft/dnn/convolution_gemm.h"
 #include "graft/dnn/convolution_phases.h"
@@ -69,7 +69,8 @@ constexpr const PlanarAlgorithm* convolutions[] = {&gemm_convolution, &depthwise
                                                    &winograd2_convolution, &winograd4_convolution,
                                                    &row_winograd_convolution};
 constexpr const PlanarAlgorithm* filter_gradients[] = {
-    &gemm_filter_gradient, &depthwise_filter_gradient, &winograd_filter_gradient};
+    &gemm_filter_gradient, &depthwise_3x3_filter_gradient, &depthwise_filter_gradient,
+    &winograd_filter_gradient};
 
 // Our own algorithms, for the problems that `describe` can state as a planar convolution.
 template <class Param, auto describe, const auto& rivals>
@@ -138,6 +139,7 @@ std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardFilter::algori
       onednn_algorithm<ConvolutionBackwardFilter, onednn::bind_backward_filter>,
       transposing_algorithm<ConvolutionBackwardFilter>,
       Own::algorithm<gemm_filter_gradient>("gemm"),
+      Own::algorithm<depthwise_3x3_filter_gradient>("depthwise_3x3"),
       Own::algorithm<depthwise_filter_gradient>("depthwise"),
       Own::algorithm<winograd_filter_gradient>("winograd4"),
   };

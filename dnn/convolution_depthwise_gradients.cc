@@ -1,8 +1,7 @@
-#include "graft/dnn/convolution_depthwise_gather.h"
+#include "graft/dnn/convolution_depthwise_gradients.h"
 
-#include "graft/dnn/convolution_planar.h"
 #include "graft/dnn/gemm.h"
-#include "graft/dnn/simd/depthwise_gather.h"
+#include "graft/dnn/simd/depthwise_gradients.h"
 #include "graft/dnn/text.h"
 
 namespace graft::dnn {
@@ -50,7 +49,104 @@ Packing packing_of(PlanarConvolution conv) {
   return conv.filter_packing("rows of channels", conv.g.taps() * channels, 1, pack);
 }
 
+bool is_depthwise(const ConvGeometry& g) {
+  return g.groups > 1 && g.group_inputs == 1 && g.group_outputs == 1;
+}
+
+// Threads divide the output's rows, and each keeps sums of its own in the workspace.
+class FilterGradient {
+ public:
+  explicit FilterGradient(const PlanarConvolution& conv)
+      : conv_(conv),
+        channels_(conv.g.groups),
+        pitch_(odd_lines(channels_)),
+        lines_(conv.g.batch * conv.g.height().output),
+        threads_(static_cast<int>(std::min<int64_t>(
+            lines_, threads_for(conv.threads, static_cast<int64_t>(conv.g.flops() / 8))))),
+        zeros_(conv.g.width().input * channels_) {}
+
+  Kernel kernel() const {
+    return {.run = *this,
+            .workspace_bytes = threads_ * taps * pitch_ * sizeof(float),
+            .flops = conv_.g.flops(),
+            .held_bytes = zeros_.size() * sizeof(float)};
+  }
+
+  void operator()(const KernelArgs& args) const {
+    auto* sums = reinterpret_cast<float*>(args.workspace);
+    parallel_ranges(threads_, lines_, [&](int64_t begin, int64_t end, int piece) {
+      float* own = sums + piece * taps * pitch_;
+      std::fill_n(own, taps * pitch_, 0.0F);
+      for (int64_t line = begin; line < end; ++line) add_(row_of(args, line), own, pitch_);
+    });
+    const PlanarConvolution::Filter& filter = conv_.filter;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      float* result = args.output<float>(0) + tap / 3 * filter.row + tap % 3 * filter.column;
+      for (int64_t c = 0; c < channels_; ++c) {
+        float total = 0;
+        for (int piece = 0; piece < threads_; ++piece) {
+          total += sums[(piece * taps + tap) * pitch_ + c];
+        }
+        result[c * filter.group] = total;
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t taps = 9;
+
+  simd::FilterGradientRow row_of(const KernelArgs& args, int64_t line) const {
+    const ConvAxis& height = conv_.g.height();
+    const ConvAxis& width = conv_.g.width();
+    // Some rows of a tensor, as far as it has them.
+    const auto rows = [&](size_t input, int64_t pixels, int64_t total, IndexRange range) {
+      const auto at = [&](int64_t row) {
+        return args.input<float>(input) + std::clamp<int64_t>(row, 0, total) * pixels * channels_;
+      };
+      return std::span(at(range.begin), at(range.end));
+    };
+    const int64_t top = line / height.output * height.input;
+    const int64_t next = top + height.source(line % height.output, 2) + 1;
+    simd::FilterGradientRow row{
+        .gradient = args.input<float>(1) + line * width.output * channels_,
+        .channels = channels_,
+        .input_width = width.input,
+        .output_width = width.output,
+        .stride = width.stride,
+        .pad = width.pad_begin,
+        .next_input = rows(0, width.input, conv_.g.batch * height.input,
+                           {next, next + std::min<int64_t>(height.stride, 3)}),
+        .next_gradient = rows(1, width.output, lines_, {line + 1, line + 2})};
+    for (int tap = 0; tap < 3; ++tap) {
+      const int64_t source = height.source(line % height.output, tap);
+      row.inputs[tap] = height.contains(source)
+                            ? args.input<float>(0) + (top + source) * width.input * channels_
+                            : zeros_.data();
+    }
+    return row;
+  }
+
+  PlanarConvolution conv_;
+  int64_t channels_;
+  int64_t pitch_;
+  int64_t lines_;
+  int threads_;
+  std::vector<float> zeros_;
+  simd::FilterGradientRowFunction add_ = simd::filter_gradient_row_function();
+};
+
+double filter_gradient_time(const PlanarConvolution& conv) {
+  const ConvGeometry& g = conv.g;
+  const bool applies =
+      is_depthwise(g) && g.height().kernel == 3 && g.width().kernel == 3 && g.width().dilation == 1;
+  return applies ? 0 : PlanarAlgorithm::never;
+}
+
 }  // namespace
+
+const PlanarAlgorithm depthwise_3x3_filter_gradient{
+    filter_gradient_time,
+    [](const PlanarConvolution& conv) { return FilterGradient(conv).kernel(); }};
 
 Priority depthwise_gather_priority(const Convolution::Param& param, const Problem& problem) {
   const std::optional<PlanarConvolution> conv = forward_of(param, problem);
@@ -59,8 +155,7 @@ Priority depthwise_gather_priority(const Convolution::Param& param, const Proble
   const auto reaching = [](const ConvAxis& axis) {
     return divide_up(axis.kernel, axis.dilation == 1 ? axis.stride : 1);
   };
-  const bool applies = g.groups > 1 && g.group_inputs == 1 && g.group_outputs == 1 &&
-                       (g.height().stride > 1 || g.width().stride > 1) &&
+  const bool applies = is_depthwise(g) && (g.height().stride > 1 || g.width().stride > 1) &&
                        reaching(g.height()) * reaching(g.width()) <= simd::most_gathered_taps;
   return applies ? Priority::Highest : Priority::NotApplicable;
 }

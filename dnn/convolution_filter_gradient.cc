@@ -334,9 +334,37 @@ Kernel bind_gradient(const PlanarConvolution& conv) {
   return Gradient(conv).kernel();
 }
 
+// The output's gradient is copied into panels and the input is not. For a pointwise filter the two
+// can trade places, which transposes the result, so the narrower one is copied.
+Kernel bind_gemm(const PlanarConvolution& conv) {
+  const auto is_pointwise = [](const ConvAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
+  };
+  const ConvGeometry& g = conv.g;
+  const auto padded = [](int64_t columns, int64_t rows) {
+    return PlanarConvolution::vectors(columns) * static_cast<double>(rows);
+  };
+  if (g.groups > 1 || !std::ranges::all_of(g.axes, is_pointwise) ||
+      g.group_inputs >= g.group_outputs ||
+      padded(g.group_inputs, g.group_outputs) > 1.2 * padded(g.group_outputs, g.group_inputs)) {
+    return GemmGradient(conv).kernel();
+  }
+  PlanarConvolution traded = conv;
+  std::swap(traded.g.group_inputs, traded.g.group_outputs);
+  traded.g.filter_format =
+      g.filter_format == FilterFormat::OIHW ? FilterFormat::HWIO : FilterFormat::OIHW;
+  Kernel kernel = GemmGradient(traded).kernel();
+  kernel.run = [run = std::move(kernel.run)](KernelArgs args) {
+    const void* const inputs[] = {args.inputs[1], args.inputs[0]};
+    args.inputs = inputs;
+    run(args);
+  };
+  return kernel;
+}
+
 }  // namespace
 
-const PlanarAlgorithm gemm_filter_gradient{gemm_time, bind_gradient<GemmGradient>};
+const PlanarAlgorithm gemm_filter_gradient{gemm_time, bind_gemm};
 const PlanarAlgorithm depthwise_filter_gradient{depthwise_time, bind_gradient<DepthwiseGradient>};
 const PlanarAlgorithm winograd_filter_gradient{winograd_time, bind_gradient<WinogradGradient>};
 

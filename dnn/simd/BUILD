@@ -26,7 +26,7 @@ simd_library(
 )
 
 simd_library(
-    name = "depthwise_gather",
+    name = "depthwise_gradients",
     deps = [":product"],
 )
 

@@ -223,6 +223,27 @@ TEST(ConvolutionKernel, StridedDepthwiseDataGradientAgrees) {
   }
 }
 
+TEST(ConvolutionKernel, FilterGradientsOfInvertedResidualsAgree) {
+  Random random(22);
+  for (int64_t i = 0; i < 12; ++i) {
+    Case c = random_case(random, 2, Format::NHWC);
+    c.size = {random.integer(3, 9), random.integer(3, 70)};
+    c.param.dilations = {};
+    if (i % 3 == 0) {
+      c.kernel = {1, 1};
+      c.param = {.format = Format::NHWC, .filter_format = static_cast<dnn::FilterFormat>(i % 2)};
+      c.inputs = 16 - i / 6;
+      c.outputs = random.integer(17, 70);
+      check_gradients(c, {}, {"gemm"});
+    } else {
+      c.kernel = {3, 3};
+      c.inputs = c.outputs = 1;
+      c.param.groups = random.integer(2, 40);
+      check_gradients(c, {}, {"depthwise_3x3"});
+    }
+  }
+}
+
 TEST(ConvolutionKernel, SlidingDepthwiseAgreesAtEveryBorder) {
   Random random(8);
   for (int i = 0; i < 12; ++i) {
