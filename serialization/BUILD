@@ -65,6 +65,7 @@ graft_library(
     ],
     implementation_deps = [
         ":foreign_file",
+        "//graph",
         "@env//:xxhash",
     ],
     visibility = ["//test/serialization:__pkg__"],
