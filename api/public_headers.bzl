@@ -19,9 +19,12 @@ _NAMES = {
     """,
     "opr": """
         add add_update arg_reduce arithmetic attention batch_norm broadcast cast composite concat
-        control_flow convolution cumulate determinant elemwise fourier gather grad guard io
-        layer_norm matrix_mul optimizer_step pad pattern pooling quantize random recurrence reduce
-        reshape resize sampling scatter selection slice softmax transpose
+        control_flow convolution cumulate determinant elemwise fake_quantize fourier gather grad
+        guard io layer_norm matrix_mul optimizer_step pad pattern pooling quantize random recurrence
+        reduce reshape resize sampling scatter selection slice softmax transpose
+    """,
+    "gopt/quantization": """
+        config
     """,
     "serialization": """
         file graft_file import_options npy picture serializer
@@ -36,7 +39,8 @@ _NAMES = {
         import
     """,
     "model": """
-        check drawing formats inputs interface model named_tensors observer profile samples summary
+        calibration check drawing formats inputs interface model named_tensors observer profile
+        quantize samples summary
     """,
     "train": """
         dataset fit group options trainer

@@ -10,6 +10,7 @@ graft_library(
     deps = [
         "//dnn:machine_limits",
         "//gopt",
+        "//gopt/quantization",
         "//graph",
         "//opr",
         "//serialization:file",

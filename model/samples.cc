@@ -1,6 +1,7 @@
 #include "graft/model/samples.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <cstring>
 #include <numeric>
@@ -151,10 +152,22 @@ Samples::Samples(const HostTensorND& array, const TensorInfo& input, const Pictu
 Samples Samples::open(const fs::path& path, const TensorInfo& input,
                       const PictureOptions& picture) {
   if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    const auto file = serialization::InputFile::make_fs(path);
+    const std::shared_ptr file = serialization::InputFile::make_fs(path);
     const HostTensorND array = serialization::map_npy(*file);
     try {
-      return {array, input, picture};
+      Samples samples(array, input, picture);
+      // Pages that were read would otherwise stay, until the whole file is in memory.
+      samples.read_ = [read = samples.read_, file, taken = std::make_shared<std::atomic<size_t>>()](
+                          Indices indices, int threads) {
+        constexpr size_t most_bytes = size_t{8} << 20;
+        HostTensorND batch = read(indices, threads);
+        if ((*taken += batch.bytes()) > most_bytes) {
+          *taken = 0;
+          file->release(file->bytes());
+        }
+        return batch;
+      };
+      return samples;
     } catch (Error& error) {
       error.add_context(file->name());
       throw;

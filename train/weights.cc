@@ -14,6 +14,7 @@
 #include "graft/opr/control_flow.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/elemwise.h"
+#include "graft/opr/fake_quantize.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"
@@ -75,9 +76,9 @@ Role role_at(const OperatorNode& node, size_t input) {
 // Whether a node among constants hands its role to an input. Roots and sines do not, which keeps
 // out spelled-out statistics and tables of positions.
 bool hands_on(const OperatorNode& node, size_t input) {
-  return node.op().traits().kind == Traits::Kind::Movement || node.type_name() == "FakeQuantize" ||
-         is_any<opr::Cast, opr::MatrixMul>(node) || has_mode(node, {Mode::Add, Mode::Mul}) ||
-         (has_mode(node, {Mode::Div}) && input == 0);
+  return node.op().traits().kind == Traits::Kind::Movement ||
+         is_any<opr::Cast, opr::FakeQuantize, opr::MatrixMul>(node) ||
+         has_mode(node, {Mode::Add, Mode::Mul}) || (has_mode(node, {Mode::Div}) && input == 0);
 }
 
 // A factor of a weight may be a fixed scale or a mask for pruning.

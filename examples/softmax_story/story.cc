@@ -1,5 +1,5 @@
 // Imports a model, rewrites it, fuses three nodes into a custom operator, and shows that the
-// numbers stay the same.
+// numbers stay the same. Then it quantizes the convolution before that operator.
 //
 //   story examples/softmax_story/model.onnx OUTPUT_FOLDER
 #include <iostream>
@@ -24,6 +24,21 @@ HostTensorND scores_of(const Network& network, const HostTensorND& image) {
   return model.run({{network.inputs[0].name(), image}})[0];
 }
 
+// The custom operator has no int8 kernel, so it stays in float.
+void quantize_convolution(const Network& network, const HostTensorND& image) {
+  const auto sample = [&](size_t run) {
+    return NamedTensors{{network.inputs[0].name(), seeded_input(network.inputs[0], run + 1)}};
+  };
+  const Network quantized = quantize(network, {}, {.size = 16, .inputs = sample}).network;
+  std::cout << "\n5. With the convolution in int8\n" << text_form(quantized);
+
+  const HostTensorND scores = scores_of(quantized, image);
+  const Comparison comparison = compare(scores_of(network, image), scores, {.absolute = 0.01});
+  GRAFT_CHECK(!comparison.mismatch, "int8 is too far from float: ", *comparison.mismatch);
+  std::cout << cat("\n6. Its scores, at most ", static_cast<float>(comparison.largest_error),
+                   " from those in float\n", scores.to_vector<float>(), '\n');
+}
+
 void tell(const std::filesystem::path& path, const std::filesystem::path& folder) {
   const Network imported = read_network(path);
   std::cout << "1. Imported\n" << text_form(imported);
@@ -43,6 +58,7 @@ void tell(const std::filesystem::path& path, const std::filesystem::path& folder
     const Comparison comparison = compare(expected, scores, {.relative = 1e-5});
     GRAFT_CHECK(!comparison.mismatch, "the scores changed: ", *comparison.mismatch);
   }
+  quantize_convolution(fused, image);
 
   std::filesystem::create_directories(folder);
   draw(imported, folder / "before.svg");

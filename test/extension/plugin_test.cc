@@ -56,6 +56,9 @@ TEST_F(Plugin, TheStoryEndsInAFileThatTheCommandRunsOnlyWithThePlugin) {
   ASSERT_EQ(story.status, 0) << story.err;
   EXPECT_THAT(story.out, AllOf(HasSubstr("{axis=3}"), HasSubstr("{order=[0, 2, 3, 1]}"),
                                HasSubstr("float32[1, 8] = example.softmax_transpose_reshape2d(")));
+  EXPECT_THAT(story.out.substr(story.out.find("in int8")),
+              AllOf(HasSubstr("uint8[1, 3, 8, 8] = Quantize("), HasSubstr("int8[8, 3, 1, 1]"),
+                    HasSubstr("float32[1, 8] = example.softmax_transpose_reshape2d(")));
   EXPECT_THAT(read_file(folder / "before.svg"),
               AllOf(HasSubstr("Reshape"), Not(HasSubstr("example."))));
   EXPECT_THAT(read_file(folder / "after.svg"),

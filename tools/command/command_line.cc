@@ -69,6 +69,11 @@ void CommandLine::option(const std::string& name, const std::string& placeholder
   option(name, placeholder, help, [&values](const std::string& value) { values.push_back(value); });
 }
 
+void CommandLine::list_option(const std::string& name, const std::string& placeholder,
+                              const std::string& help, std::vector<std::string>& values) {
+  parser_->app.add_option(name, values, help)->type_name(placeholder);
+}
+
 bool CommandLine::parse(std::span<const std::string> words) {
   try {
     parser_->app.parse(std::vector<std::string>(words.rbegin(), words.rend()));

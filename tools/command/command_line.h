@@ -37,6 +37,9 @@ class CommandLine {
               const Take& take);
   void option(const std::string& name, const std::string& placeholder, const std::string& help,
               std::vector<std::string>& values);
+  /// It takes all the words up to the next option.
+  void list_option(const std::string& name, const std::string& placeholder, const std::string& help,
+                   std::vector<std::string>& values);
 
   /// Returns false if the words only asked for the help, which has been printed.
   bool parse(std::span<const std::string> words);
@@ -61,6 +64,7 @@ std::unique_ptr<Subcommand> make_check();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_convert();
 std::unique_ptr<Subcommand> make_train();
+std::unique_ptr<Subcommand> make_quantize();
 std::unique_ptr<Subcommand> make_list();
 std::unique_ptr<Subcommand> make_viz();
 

@@ -24,6 +24,7 @@ constexpr std::array subcommands = {
     Entry{"inspect", "Show inputs, outputs, operators, weights, FLOPs and memory", make_inspect},
     Entry{"convert", "Write a model as .graft or ONNX", make_convert},
     Entry{"train", "Train or fine-tune a model on arrays or pictures", make_train},
+    Entry{"quantize", "Write an int8 model, and report on its layers", make_quantize},
     Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
     Entry{"list", "List the passes, the operators or the ONNX operators", make_list},
 };

@@ -237,7 +237,7 @@ void add_elementwise(RuleTable& table) {
   });
   table.add<opr::Quantize>([](const OperatorNode& node) -> SymbolVarArray {
     if (param_of<opr::Quantize>(node).rounding != dnn::Rounding::Even) {
-      refuse("ONNX rounds ties only to the even neighbour");
+      refuse("its rounding is upward, and ONNX rounds ties only to the even neighbour");
     }
     return {scaling(node, "QuantizeLinear", widened(node.input(0)), node.output().dtype())};
   });

@@ -6,6 +6,7 @@
 #include "graft/graph/evaluate.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/io.h"
+#include "graft/serialization/onnx/exporting/exact_weights.h"
 #include "graft/serialization/onnx/exporting/rules.h"
 
 namespace graft::serialization::exporting {
@@ -151,7 +152,8 @@ LoweredModel lower_model(const Network& network) {
   network.check_interface();
   std::vector<Shape> examples;
   for (const SymbolVar input : network.inputs) examples.push_back(input->example().type.shape);
-  const Network ranked = with_input_ranks(network, examples);
+  Network ranked = with_input_ranks(network, examples);
+  avoid_saturation(ranked);
   for (size_t i = 0; i < examples.size(); ++i) ranked.inputs[i].rename(network.inputs[i].name());
   LoweredModel model{Lowering(ranked).run()};
   for (const NamedVar& output : ranked.outputs) model.output_types.push_back(output.var.type());
