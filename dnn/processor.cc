@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 #include <sstream>
 
@@ -29,7 +30,14 @@ int64_t native_targets() {
   return targets;
 }
 
+// Highway would ask the processor each time, which a virtual machine takes microseconds to answer.
+std::atomic<InstructionSet>& instruction_set_in_use() {
+  static std::atomic<InstructionSet> set = instruction_sets_in(native_targets()).back();
+  return set;
+}
+
 void dispatch_to(int64_t targets) {
+  instruction_set_in_use() = instruction_sets_in(targets).back();
   hwy::SetSupportedTargetsForTest(targets);
   hwy::GetChosenTarget().Update(targets);
 }
@@ -57,9 +65,7 @@ std::vector<InstructionSet> supported_instruction_sets() {
   return instruction_sets_in(native_targets());
 }
 
-InstructionSet current_instruction_set() {
-  return instruction_sets_in(hwy::SupportedTargets()).back();
-}
+InstructionSet current_instruction_set() { return instruction_set_in_use(); }
 
 InstructionSetCap::InstructionSetCap(InstructionSet cap) {
   // Newer targets have lower bits. AVX-512 includes its extensions, such as VNNI.
