@@ -83,6 +83,14 @@ TEST_F(Quantizing, RoundsOnceAfterEachLayersResidualAndActivation) {
     EXPECT_EQ(scales[a], scales[b]);
 }
 
+TEST_F(Quantizing, CompilesToIntegerKernelsWithOneConversion) {
+  const Network optimized = Executable::make(with({}).network)->network();
+  EXPECT_THAT(nodes_of(optimized, "QuantizedConvolution"), SizeIs(4));
+  EXPECT_THAT(nodes_of(optimized, "QuantizedMatrixMul"), SizeIs(1));
+  EXPECT_THAT(nodes_of(optimized, "Quantize"), SizeIs(1));
+  EXPECT_THAT(nodes_of(optimized, "Dequantize"), IsEmpty());
+}
+
 TEST_F(Quantizing, KeepsTheInterfaceAndTheOriginal) {
   network.outputs.push_back({"inner", network.find("inner")});
   network.metadata["author"] = "test";
@@ -277,7 +285,12 @@ TEST(Quantize, DynamicScalesFitEachToken) {
     const std::vector<float> y = output_of(model, ids, level).to_vector<float>();
     return HostTensorND::of<float>({96}, {y.begin() + 32, y.end()});
   };
+  const ScratchFolder folder;
+  write_network(real, folder / "model.onnx");
+  const Network exported = read_network(folder / "model.onnx");
+  EXPECT_THAT(nodes_of(exported, "Dequantize"), SizeIs(3));
   for (const int level : {0, 2}) {
+    EXPECT_LT(relative_error(small_tokens(exported, level), small_tokens(real, level)), 0.002);
     EXPECT_LT(relative_error(small_tokens(network, 0), small_tokens(real, level)), 0.02);
     EXPECT_LT(relative_error(small_tokens(simulated, level), small_tokens(real, level)), 0.002);
   }

@@ -206,8 +206,21 @@ SymbolVar scaling(const OperatorNode& node, std::string type, SymbolVar x, DType
   return spell(std::move(spelling), {x, scale, zero}, {{result, x.type().shape}})[0];
 }
 
+// Bytes with a scale for each row, as `DynamicQuantize` gives them.
+bool has_row_scales(const OperatorNode& node) {
+  const auto& param = param_of<opr::Dequantize>(node);
+  const OperatorNode& source = node.input(0).owner();
+  return param.block_size > 0 && source.same_type<opr::DynamicQuantize>() &&
+         node.inputs() == source.outputs();
+}
+
 SymbolVarArray dequantize(const OperatorNode& node) {
   const SymbolVar x = node.input(0);
+  // ONNX Runtime would fuse these blocks into a product that then refuses them.
+  if (has_row_scales(node)) {
+    const SymbolVar zero = Cast::make(node.input(2), DType::Float32);
+    return {(Cast::make(x, DType::Float32) - zero) * node.input(1)};
+  }
   // ONNX's 32-bit integers are signed, and have no zero point.
   if (size_of(x.dtype()) == 4) {
     const std::optional<HostTensorND> zero = known_value(node.input(2));
