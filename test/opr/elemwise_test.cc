@@ -190,8 +190,9 @@ TEST(ElemwiseChain, GivesOutputsOfSeveralShapes) {
   const dnn::ElemwiseChain::Param chain{{{{Tanh}, {1}}, {{Mul}, {0, 2}}, {{Sub}, {3, 1}}}, {2, 0}};
   check_all<2, 2>([&](Vars in) { return opr::ElemwiseChain::make(in, chain); },
                   [](Numbers in) {
-                    const Array gate = apply({IS(std::tanh(x.a))}, {in[1]});
-                    return Arrays{apply({IS(x.a * std::tanh(x.b) - x.b)}, in), gate};
+                    const Array gate = apply({[](Operands x) { return std::tanh(x.a); }}, {in[1]});
+                    return Arrays{
+                        apply({[](Operands x) { return x.a * std::tanh(x.b) - x.b; }}, in), gate};
                   })
       .run({{{2, 3}, {2, 3}}}, twice)
       .run({{{2, 3}, {2, 1}}}, twice)
