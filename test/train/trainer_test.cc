@@ -1,0 +1,344 @@
+#include <cmath>
+#include <sstream>
+
+#include "graft/graph/text_form.h"
+#include "graft/opr/arithmetic.h"
+#include "graft/opr/batch_norm.h"
+#include "graft/opr/cast.h"
+#include "graft/opr/concat.h"
+#include "graft/opr/convolution.h"
+#include "graft/opr/gather.h"
+#include "graft/opr/io.h"
+#include "graft/opr/matrix_mul.h"
+#include "graft/opr/random.h"
+#include "graft/opr/reduce.h"
+#include "graft/opr/slice.h"
+#include "graft/opr/softmax.h"
+#include "graft/test/scratch_folder.h"
+#include "graft/test/train/small_classifier.h"
+
+namespace graft::train {
+namespace {
+
+using Rule = Optimizer::Rule;
+using testing::ElementsAre;
+using testing::FloatNear;
+using testing::HasSubstr;
+using testing::Not;
+using testing::Pointwise;
+using testing::UnorderedElementsAre;
+
+constexpr Optimizer sgd{.rule = Rule::Sgd, .learning_rate = 0.05};
+constexpr Optimizer adam{.learning_rate = 0.02};
+constexpr int nr_steps = 6;
+
+auto refuses(const std::string& text) { return fails_with<Error>(text); }
+
+std::vector<float> pytorch(const std::string& name) {
+  std::istringstream lines(read_file("test/train/data/pytorch_steps.txt"));
+  for (std::string first; lines >> first;) {
+    std::string rest;
+    std::getline(lines, rest);
+    std::istringstream numbers(rest);
+    if (first == name) return {std::istream_iterator<float>(numbers), {}};
+  }
+  fail("there is no case ", name);
+}
+
+struct Case {
+  std::string name;
+  TrainOptions options;
+  bool has_targets = false;
+  RateSchedule schedule;
+  Variation variation;
+};
+
+void expect_steps_of_pytorch(const Case& given) {
+  const auto batch = [&](int step) {
+    Batch made = batch_of(step);
+    if (given.has_targets) made.labels = wave({6, 3}, 20 + step, 0.5);
+    return made;
+  };
+  for (const int level : {0, 2}) {
+    TrainOptions options = given.options;
+    options.compile = {.graph_opt_level = level, .poison_memory = true};
+    Trainer trainer(small_classifier(given.variation), options);
+    std::vector<float> numbers;
+    numbers.reserve(nr_steps);
+    for (int i = 0; i < nr_steps; ++i) numbers.push_back(trainer.step(batch(i), given.schedule(i)));
+    numbers.push_back(static_cast<float>(trainer.evaluate(batch(0)).loss));
+    std::ranges::copy(trainer.weights()["conv.weight"].to_vector<float>(),
+                      std::back_inserter(numbers));
+    EXPECT_THAT(numbers, Pointwise(FloatNear(1e-5F), pytorch(given.name)))
+        << given.name << " at level " << level;
+  }
+}
+
+TEST(Steps, OfEachOptimizerAreThoseOfPyTorch) {
+  const std::map<std::string, Optimizer> optimizers = {
+      {"sgd", sgd},
+      {"plain_sgd", {.rule = Rule::Sgd, .learning_rate = 0.05, .momentum = 0}},
+      {"nesterov", {Rule::Sgd, 0.05, 0.1, 0, 0.9, true}},
+      {"adam", adam},
+      {"adam_decay", {.learning_rate = 0.02, .weight_decay = 0.1, .beta1 = 0.8, .beta2 = 0.9}},
+      {"adamw", {.rule = Rule::AdamW, .learning_rate = 0.02, .weight_decay = 0.1, .epsilon = 1e-3}},
+  };
+  for (const auto& [name, optimizer] : optimizers) {
+    expect_steps_of_pytorch({name, {.optimizer = optimizer}});
+  }
+}
+
+TEST(Steps, OfEachLossAreThoseOfPyTorch) {
+  expect_steps_of_pytorch({"probabilities", {.optimizer = adam}, true});
+  expect_steps_of_pytorch({"binary", {.loss = Loss::BinaryCrossEntropy, .optimizer = adam}, true});
+  expect_steps_of_pytorch({"mse", {.loss = Loss::MeanSquaredError, .optimizer = sgd}, true});
+  expect_steps_of_pytorch({"l1", {.loss = Loss::L1, .optimizer = sgd}, true});
+  const auto squares = [](SymbolVar y, SymbolVar t) { return opr::reduce_mean((y - t) * (y - t)); };
+  expect_steps_of_pytorch({"mse", {.custom_loss = squares, .optimizer = sgd}, true});
+}
+
+TEST(Steps, WithClippingAccumulationAScheduleOrFrozenStatisticsAreThoseOfPyTorch) {
+  constexpr Optimizer clipped{.rule = Rule::Sgd, .learning_rate = 0.05, .clip_norm = 0.5};
+  expect_steps_of_pytorch({"clipped", {.optimizer = clipped}});
+  expect_steps_of_pytorch({"accumulated", {.optimizer = clipped, .micro_batch = 3}});
+  expect_steps_of_pytorch({"scheduled", {.optimizer = adam}, false, {2, nr_steps}});
+  for (const int64_t piece : {0, 4}) {
+    expect_steps_of_pytorch(
+        {"frozen_statistics", {.optimizer = sgd, .frozen_statistics = true, .micro_batch = piece}});
+  }
+}
+
+TEST(Steps, SeeThroughAFinalSoftmaxOrSigmoid) {
+  const auto softmax = [](SymbolVar y) {
+    return opr::Softmax::make(y, {.axis = 1}).reshape(opr::integers(y.graph(), {-1, 3, 1, 1}));
+  };
+  expect_steps_of_pytorch({"sgd", {.optimizer = sgd}, false, {}, {.ending = softmax}});
+  expect_steps_of_pytorch({"binary",
+                           {.loss = Loss::BinaryCrossEntropy, .optimizer = adam},
+                           true,
+                           {},
+                           {.ending = opr::sigmoid}});
+}
+
+TEST(Steps, TakeWholeBatchesThoughTheFileFixesAnotherSize) {
+  for (const int64_t size : {1, 4}) {
+    expect_steps_of_pytorch({"sgd", {.optimizer = sgd}, false, {}, {.batch_size = size}});
+  }
+}
+
+// On a larger batch, the first refuses to run and the second gives other numbers.
+TEST(Steps, TakeOneSampleAtATimeWhereTheModelNeedsThat) {
+  using Ending = std::function<SymbolVar(SymbolVar)>;
+  const Ending joined = [](SymbolVar y) {
+    const SymbolVar zero = opr::ImmutableTensor::make(y.graph(), HostTensorND::zeros({1, 1}));
+    return opr::Slice::make(opr::Concat::make({y, zero}, 1), {{.axis = 1, .end = 3}});
+  };
+  const Ending mixed = [](SymbolVar y) { return (y + opr::reduce_mean(y, {0}, true)) / 2; };
+  for (const Ending& ending : {joined, mixed}) {
+    std::string warning;
+    const auto warn = [&](const std::string& text) { warning = text; };
+    expect_steps_of_pytorch(
+        {"frozen_statistics", {.optimizer = sgd, .warn = warn}, false, {}, {1, 0, ending}});
+    EXPECT_THAT(warning, HasSubstr("only works on batches of 1"));
+  }
+  Trainer of_four(small_classifier({4, 0, mixed}), {.warn = nullptr});
+  EXPECT_THAT([&] { of_four.step(batch_of(0)); }, refuses("a multiple of that, got 6"));
+}
+
+TEST(Steps, ChangeNothingAtALossThatIsNotFinite) {
+  for (const int64_t piece : {0, 3}) {
+    Trainer trainer(small_classifier(), {.micro_batch = piece});
+    const std::vector<float> before = all_weights(trainer.network());
+    Batch batch = batch_of(0);
+    batch.inputs = {{"x", HostTensorND::full({6, 1, 4, 4}, INFINITY)}};
+    EXPECT_FALSE(std::isfinite(trainer.step(batch)));
+    EXPECT_EQ(all_weights(trainer.network()), before);
+    EXPECT_EQ(trainer.nr_steps(), 0);
+  }
+}
+
+TEST(Steps, RefuseWhatDoesNotFit) {
+  Trainer trainer(small_classifier());
+  const auto with_labels = [&](const HostTensorND& labels) {
+    return [&trainer, labels] { trainer.step({batch_of(0, 2).inputs, labels}); };
+  };
+  EXPECT_THAT(with_labels(HostTensorND::of<int>({2}, {0, 3})), refuses("got 3 in sample 1"));
+  EXPECT_THAT(with_labels(HostTensorND::of<int>({2}, {-1, 0})), refuses("from 0 to 2"));
+  EXPECT_THAT(with_labels(HostTensorND::of<float>({2}, {0, 0.5})), refuses("got 0.5"));
+  EXPECT_THAT(with_labels(HostTensorND::full({2, 3}, 2)), refuses("from 0 to 1"));
+  EXPECT_THAT(with_labels(HostTensorND::zeros({3})), refuses("2 samples of 'x', got 3"));
+  EXPECT_THAT(with_labels(HostTensorND::zeros({2, 2})), refuses("labels of the shape [2, 2]"));
+  EXPECT_THAT([&] { trainer.step(batch_of(0, 0)); }, refuses("an empty one"));
+  const Batch too_wide{{{"x", wave({2, 1, 4, 5}, 0)}}, batch_of(0, 2).labels};
+  EXPECT_THAT([&] { trainer.step(too_wide); }, refuses("float32[samples, 1, 4, 4]"));
+  EXPECT_THAT([] { Trainer(small_classifier(), {.optimizer = {.beta1 = 1}}); }, refuses("beta1"));
+}
+
+TEST(Evaluation, FollowsTheStepsWhileASnapshotDoesNot) {
+  Trainer trainer(small_classifier({.dropout = 0.5}), {.optimizer = sgd});
+  Model live(trainer.network());
+  Model snapshot(trainer.trained());
+  const auto scores = [](Model& model) {
+    return model.run(batch_of(0).inputs)[0].to_vector<float>();
+  };
+  const std::vector<float> before = scores(snapshot);
+  for (int step = 0; step < 3; ++step) {
+    Model present(trainer.trained());
+    EXPECT_THAT(scores(live), Pointwise(FloatNear(1e-5F), scores(present)));
+    trainer.step(batch_of(step, 6 - step));
+  }
+  EXPECT_THAT(scores(live), Not(Pointwise(FloatNear(1e-2F), before)));
+  EXPECT_EQ(scores(snapshot), before);
+}
+
+Network of_one_input(const Shape& shape, const std::function<SymbolVar(SymbolVar)>& build) {
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = opr::Host2DeviceCopy::make(*graph, {DType::Float32, shape}, "x");
+  return {graph, {x}, {{"y", build(x)}}};
+}
+
+TEST(Evaluation, CountsRightAnswersAlongTheAxisThatTheLabelsLack) {
+  const Network network = of_one_input({Dim(), 2, 3}, [](SymbolVar x) {
+    return x + constant(x.graph(), "bias", HostTensorND::zeros({3}));
+  });
+  Trainer trainer(network);
+  const NamedTensors x = {{"x", HostTensorND::of<float>({1, 2, 3}, {0, 1, 2, 5, 0, 0})}};
+  EXPECT_EQ(trainer.evaluate({x, HostTensorND::of<int>({1, 2}, {2, 1})}).accuracy, 0.5);
+  EXPECT_EQ(trainer.evaluate({x, HostTensorND::of<int>({1, 3}, {1, 0, 0})}).accuracy, 1);
+}
+
+TEST(Dropout, DropsItsShareBySeedAndStepHoweverTheBatchIsDivided) {
+  const Network network = of_one_input({Dim(), 1000}, [](SymbolVar x) {
+    const SymbolVar y = x * constant(x.graph(), "gain", HostTensorND::full({1000}, 1));
+    return opr::Dropout::make(y, x.make_scalar(0.2))[0];
+  });
+  const Batch ones{{{"x", HostTensorND::full({40, 1000}, 1)}}, HostTensorND::full({40, 1000}, 1)};
+  const auto losses = [&](uint64_t seed, int64_t piece) {
+    Trainer trainer(network, {.loss = Loss::MeanSquaredError, .micro_batch = piece, .seed = seed});
+    EXPECT_EQ(trainer.evaluate(ones).loss, 0);
+    return std::vector{trainer.step(ones, 0), trainer.step(ones, 0)};
+  };
+  const std::vector<float> first = losses(1, 0);
+  // A fifth is off by 1, and the rest by a quarter.
+  EXPECT_NEAR(first[0], 0.2 + 0.8 / 16, 0.01);
+  EXPECT_NE(first[0], first[1]);
+  EXPECT_EQ(losses(1, 0), first);
+  EXPECT_NE(losses(2, 0), first);
+  EXPECT_THAT(losses(1, 7), Pointwise(FloatNear(1e-6F), first));
+}
+
+std::vector<std::string> names(const Network& network, const TrainOptions& options = {}) {
+  std::vector<std::string> found;
+  for (const NamedTensor& weight : Trainer(network, options).weights()) {
+    found.push_back(weight.name);
+  }
+  return found;
+}
+
+TEST(Weights, AreChosenByTheirNamesOrThoseOfTheirNodes) {
+  const Network network = small_classifier();
+  EXPECT_THAT(names(network), UnorderedElementsAre("conv.weight", "norm.weight", "norm.bias",
+                                                   "dense.weight", "dense.bias"));
+  EXPECT_THAT(names(network, {.trained = {"norm.*"}}), ElementsAre("norm.weight", "norm.bias"));
+  EXPECT_THAT(names(network, {.frozen = {"/*", "*.bias"}}), ElementsAre("dense.weight"));
+  EXPECT_THAT([&] { names(network, {.frozen = {"dense.wieght"}}); }, refuses("'dense.weight'?"));
+  EXPECT_THAT([&] { names(network, {.frozen = {"*"}}); }, refuses("nothing to train"));
+}
+
+TEST(Weights, LeaveOutMasksEpsilonsAndStatistics) {
+  const Network network = of_one_input({Dim(), 2, 2}, [](SymbolVar x) {
+    const auto named = [&](const std::string& name, const TensorShape& shape,
+                           const std::vector<float>& values) {
+      return constant(x.graph(), name, HostTensorND::of(shape, values));
+    };
+    const SymbolVar deviation = opr::sqrt(named("variance", {2}, {2, 3}) + named("eps", {}, {1}));
+    SymbolVar y = (x - named("mean", {2}, {1, 2})) * (named("gain", {2}, {1, 1}) / deviation);
+    y = y * named("factor", {1}, {3}) + named("causal", {2, 2}, {0, -1e9, 0, 0});
+    y = y * named("triangle", {2, 2}, {1, 0, 1, 1});
+    y = y + opr::Gather::make(named("positions", {3, 2}, {1, 2, 3, 4, 5, 6}),
+                              opr::integers(x.graph(), {0, 1}));
+    const SymbolVar half = constant(x.graph(), "half", HostTensorND::zeros({2}, DType::Float16));
+    y = opr::MatrixMul::make(y, opr::Cast::make(half, DType::Float32).reshape(TensorShape{2, 1}));
+    return y + named("bias", {1}, {0});
+  });
+  EXPECT_THAT(names(network), UnorderedElementsAre("gain", "positions", "half", "bias"));
+  EXPECT_THAT(names(network, {.trained = {"factor", "p*"}}),
+              UnorderedElementsAre("factor", "positions"));
+}
+
+TEST(Weights, ThatAFileTiesToStatisticsPartFromThem) {
+  const Network network = of_one_input({Dim(), 2}, [](SymbolVar x) {
+    const SymbolVar ones = constant(x.graph(), "ones", HostTensorND::full({2}, 1));
+    const SymbolVar zeros = constant(x.graph(), "zeros", HostTensorND::zeros({2}));
+    return opr::BatchNorm::make(x, ones, zeros, zeros, ones, {.epsilon = 0});
+  });
+  Trainer trainer(network);
+  const NamedTensors x = {{"x", HostTensorND::of<float>({2, 2}, {9, 19, 11, 21})}};
+  trainer.step({x, HostTensorND::of<int>({2}, {0, 1})}, 0);
+  const float deviation = std::sqrt(0.9F + 0.1F * 2);
+  EXPECT_THAT(
+      Model(trainer.trained()).run(x)[0].to_vector<float>(),
+      Pointwise(FloatNear(1e-5F), {8 / deviation, 17 / deviation, 10 / deviation, 19 / deviation}));
+}
+
+TEST(Weights, ThatAreParametersAlreadyAreTrainedInPlace) {
+  const Network network = of_one_input({Dim()}, [](SymbolVar x) {
+    return x * opr::SharedDeviceTensor::make(x.graph(), HostTensorND::zeros({}), "slope");
+  });
+  const HostTensorND one = HostTensorND::full({1}, 1);
+  Trainer(network, {.loss = Loss::L1, .optimizer = sgd}).step({{{"x", one}}, one});
+  EXPECT_FLOAT_EQ(*Model(network).run({{"x", one}})[0].ptr<float>(), 0.05F);
+}
+
+TEST(FrozenLayers, KeepTheirValuesAndAreFusedAsInInference) {
+  Trainer trainer(small_classifier(), {.optimizer = sgd, .trained = {"dense.*"}});
+  trainer.step(batch_of(0));
+  const Network trained = trainer.trained();
+  EXPECT_TRUE(trained.find("conv.weight").constant()->identical_to(wave({2, 1, 3, 3}, 1)));
+  EXPECT_TRUE(trained.find("norm.variance").constant()->identical_to(wave({2}, 5, 1)));
+  EXPECT_FALSE(trained.find("dense.bias").constant()->identical_to(wave({3}, 7)));
+  const Model& step = trainer.compiled_step(batch_of(0)).first;
+  const std::string text = text_form(step.clone().context().executable()->network());
+  EXPECT_THAT(text, HasSubstr("ConvBias"));
+  EXPECT_THAT(text, Not(HasSubstr("BatchNorm")));
+  EXPECT_THAT(text, Not(HasSubstr("ConvolutionBackward")));
+}
+
+TEST(NewHead, ReplacesADenseLayerAndIsNeverFrozen) {
+  const auto ending = [](SymbolVar y) { return opr::Softmax::make(y.reshape(TensorShape{1, 3})); };
+  Trainer trainer(small_classifier({1, 0, ending}), {.classes = 5, .frozen = {"*"}});
+  const NamedTensors head = trainer.weights();
+  EXPECT_EQ(head.size(), 2);
+  EXPECT_EQ(head["dense.weight"].shape(), (TensorShape{5, 32}));
+  EXPECT_THAT(head["dense.weight"].to_vector<float>(), testing::Each(FloatNear(0, 0.177F)));
+  EXPECT_EQ(head["dense.bias"].to_vector<float>(), std::vector<float>(5));
+  EXPECT_NEAR(trainer.step({batch_of(0, 2).inputs, HostTensorND::of<int>({2}, {4, 3})}),
+              std::log(5), 0.3);
+  EXPECT_EQ(Model(trainer.trained()).run(batch_of(0, 1).inputs)[0].shape(), (TensorShape{1, 5}));
+}
+
+TEST(NewHead, ReplacesAConvolutionBeforePooling) {
+  for (const int old_classes : {1, 3}) {
+    const Network network = of_one_input({Dim(), 1, 4, 4}, [&](SymbolVar x) {
+      const SymbolVar w = constant(x.graph(), "w", wave({old_classes, 1, 1, 1}, 0));
+      const SymbolVar b = constant(x.graph(), "b", wave({old_classes}, 1));
+      return opr::reduce_mean(
+          opr::relu(opr::Convolution::make(x, w) + b.reshape(TensorShape{old_classes, 1, 1})),
+          {2, 3});
+    });
+    Trainer trainer(network, {.classes = 7});
+    EXPECT_EQ(trainer.weights()["b"].shape(), (TensorShape{7, 1, 1}));
+    EXPECT_EQ(Model(trainer.trained()).run(batch_of(0).inputs)[0].shape(), (TensorShape{6, 7}));
+  }
+}
+
+TEST(NewHead, NeedsOneLastLayer) {
+  const auto joined = [](SymbolVar y) { return y + opr::relu(y); };
+  EXPECT_THAT([&] { Trainer(small_classifier({.ending = joined}), {.classes = 2}); },
+              refuses("joins several layers"));
+  EXPECT_THAT([] { Trainer(of_one_input({2}, opr::relu), {.classes = 2}); },
+              refuses("no matrix product"));
+}
+
+}  // namespace
+}  // namespace graft::train
