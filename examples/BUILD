@@ -4,6 +4,11 @@ load("//tools/build:defs.bzl", "graft_binary", "graft_library")
 
 package(default_visibility = ["//test/examples:__pkg__"])
 
+exports_files(
+    ["fine_tune.cc"],
+    visibility = ["//test/docs:__pkg__"],
+)
+
 graft_library(
     name = "pictures",
     srcs = ["drawing.cc"],
@@ -17,6 +22,12 @@ graft_library(
 graft_binary(
     name = "run_file",
     srcs = ["run_file.cc"],
+    deps = ["//api:graft"],
+)
+
+graft_binary(
+    name = "fine_tune",
+    srcs = ["fine_tune.cc"],
     deps = ["//api:graft"],
 )
 

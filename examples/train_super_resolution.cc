@@ -38,9 +38,15 @@ class Enlarger {
     add_layer(graph, {scale * scale, 16, 3, 3}, 0);  // So that it starts out as good as bicubic.
   }
 
-  const SymbolVarArray& parameters() const { return parameters_; }
+  // For pictures of any size.
+  Network network() const {
+    const TensorType type{DType::Float32, {Dim::named("N"), 1, Dim::named("H"), Dim::named("W")}};
+    const SymbolVar small = opr::Host2DeviceCopy::make(parameters_.front().graph(), type, "small");
+    return Network::of({enlarged(small).rename("large")});
+  }
 
-  SymbolVar operator()(SymbolVar small) const {
+ private:
+  SymbolVar enlarged(SymbolVar small) const {
     const SymbolVar detail = layer(2, opr::relu(layer(1, opr::relu(layer(0, small - 0.5)))));
     // The nine channels of each pixel become a block of 3 x 3.
     const SymbolVar split = opr::Concat::make({opr::integers(small.graph(), {-1, scale, scale}),
@@ -51,7 +57,6 @@ class Enlarger {
     return smooth + blocks.reshape(smooth.symshape());
   }
 
- private:
   void add_layer(ComputingGraph& graph, const TensorShape& shape, double gain) {
     const double deviation = gain / std::sqrt(shape.product(1, 4));
     const auto filter = HostTensorGenerator<>{0, deviation}(shape);
@@ -68,32 +73,6 @@ class Enlarger {
 
   SymbolVarArray parameters_;
 };
-
-// Adam. Each run of a function with these outputs is one step.
-ComputingGraph::OutputSpec adam_updates(SymbolVar loss, const SymbolVarArray& parameters,
-                                        SymbolVar learning_rate) {
-  constexpr float decay1 = 0.9F;
-  constexpr float decay2 = 0.999F;
-  const auto state = [&](const TensorShape& shape) {
-    return opr::SharedDeviceTensor::make(loss.graph(), HostTensorND::zeros(shape));
-  };
-  const SymbolVar step = opr::AddUpdate::make(state({}), loss.make_scalar(1));
-  // The averages start at 0, which this makes up for.
-  const SymbolVar rate =
-      learning_rate * opr::sqrt(1 - opr::pow(decay2, step)) / (1 - opr::pow(decay1, step));
-
-  ComputingGraph::OutputSpec updates;
-  const SymbolVarArray gradients = grad(loss, parameters);
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    const SymbolVar g = gradients[i];
-    const TensorShape shape = parameters[i].shape();
-    const SymbolVar mean = opr::AddUpdate::make(state(shape), g, {decay1, 1 - decay1});
-    const SymbolVar square = opr::AddUpdate::make(state(shape), g * g, {decay2, 1 - decay2});
-    const SymbolVar change = rate * mean / (opr::sqrt(square) + 1e-8);
-    updates.emplace_back(opr::AddUpdate::make(parameters[i], change, {.beta = -1}), nullptr);
-  }
-  return updates;
-}
 
 // A picture, and the same at a third of its size. Training sees only the columns on the left.
 struct Lesson {
@@ -159,22 +138,11 @@ std::string decibels(double mean_square_error) {
 }
 
 // Trains for `steps`, or by the clock if that is 0.
-void train(const Enlarger& enlarger, const Lesson& lesson, int64_t steps) {
-  ComputingGraph& graph = enlarger.parameters().front().graph();
-  const auto patches = [](int64_t side) {
-    return std::make_shared<HostTensorND>(TensorShape{batch_size, 1, side, side});
-  };
-  const auto small = patches(patch_side);
-  const auto large = patches(patch_side * scale);
-  const auto rate = std::make_shared<HostTensorND>(TensorShape{});
-  const SymbolVar error =
-      enlarger(opr::Host2DeviceCopy::make(graph, small)) - opr::Host2DeviceCopy::make(graph, large);
-  const SymbolVar loss = opr::reduce_mean(error * error);
-
-  auto outputs = adam_updates(loss, enlarger.parameters(), opr::Host2DeviceCopy::make(graph, rate));
-  double loss_sum = 0;
-  outputs.emplace_back(loss, [&](HostTensorND& value) { loss_sum += *value.ptr<float>(); });
-  const auto take_step = graph.compile(outputs);
+Network learn(const Network& network, const Lesson& lesson, int64_t steps) {
+  train::Trainer trainer(network, {.loss = train::Loss::MeanSquaredError,
+                                   .optimizer = {.learning_rate = 3e-3}});
+  HostTensorND small({batch_size, 1, patch_side, patch_side});
+  HostTensorND large({batch_size, 1, patch_side * scale, patch_side * scale});
 
   namespace option = indicators::option;
   indicators::ProgressBar bar(option::PrefixText{"Training "}, option::BarWidth{30},
@@ -183,11 +151,11 @@ void train(const Enlarger& enlarger, const Lesson& lesson, int64_t steps) {
   const auto start = std::chrono::steady_clock::now();
   Random random(0);
   double progress = 0;
+  double loss_sum = 0;
   for (int64_t step = 1, reported_step = 0; progress < 1; ++step) {
-    sample_batch(lesson, random, *small, *large);
-    *rate->ptr<float>() =
-        static_cast<float>(3e-3 * (1 + std::cos(std::numbers::pi * progress)) / 2);
-    take_step->execute();
+    sample_batch(lesson, random, small, large);
+    const double rate_share = (1 + std::cos(std::numbers::pi * progress)) / 2;
+    loss_sum += trainer.step({{{"small", small}}, large}, rate_share);
 
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     progress = steps > 0 ? static_cast<double>(step) / static_cast<double>(steps)
@@ -199,13 +167,7 @@ void train(const Enlarger& enlarger, const Lesson& lesson, int64_t steps) {
         cat("step ", step, ", ", decibels(std::exchange(loss_sum, 0) / count))});
     bar.set_progress(percent);
   }
-}
-
-void save(const Enlarger& enlarger, const std::filesystem::path& path) {
-  const TensorType any_size{DType::Float32, {Dim::named("N"), 1, Dim::named("H"), Dim::named("W")}};
-  ComputingGraph& graph = enlarger.parameters().front().graph();
-  const SymbolVar large = enlarger(opr::Host2DeviceCopy::make(graph, any_size, "small"));
-  serialization::save_network(Network::of({large.rename("large")}), path);
+  return trainer.trained();
 }
 
 HostTensorND enlarge(Model& model, const HostTensorND& picture) {
@@ -241,9 +203,7 @@ void run_demo(const Arguments& given) {
   const auto enlarged_path = given.folder / "enlarged.png";
 
   const auto graph = ComputingGraph::make();
-  const Enlarger enlarger(*graph);
-  train(enlarger, lesson, given.steps);
-  save(enlarger, model_path);
+  write_network(learn(Enlarger(*graph).network(), lesson, given.steps), model_path);
 
   Model model = Model::open(model_path);
   const HostTensorND learned = enlarge(model, lesson.small);

@@ -9,6 +9,7 @@ EXAMPLES = glob(["*_examples.cc"])
 QUOTED = [
     "//dnn:add.cc",
     "//dnn:add.h",
+    "//examples:fine_tune.cc",
     "//examples/softmax_story:operator.cc",
     "//examples/softmax_story:pass.cc",
     "//examples/softmax_story:rules.cc",

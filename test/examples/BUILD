@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "graft_test")
 PROGRAMS = {
     "DEMO": "//examples:train_super_resolution",
     "ENLARGE": "//examples:enlarge_photograph",
+    "FINE_TUNE": "//examples:fine_tune",
     "RANK": "//examples:rank_sentences",
     "RUN_FILE": "//examples:run_file",
 }

@@ -2,6 +2,9 @@
 
 #include "graft/examples/word_piece.h"
 #include "graft/model/model.h"
+#include "graft/opr/io.h"
+#include "graft/opr/matrix_mul.h"
+#include "graft/opr/reduce.h"
 #include "graft/serialization/picture.h"
 #include "graft/test/program.h"
 #include "graft/test/shared_models.h"
@@ -50,6 +53,25 @@ TEST(Demo, TakesAPictureUnlessItIsTooSmall) {
   EXPECT_EQ(refused.status, 1);
   EXPECT_THAT(refused.err, HasSubstr("got 20x20"));
   EXPECT_EQ(run_program("DEMO", folder.path(), {"--steps", "many"}).status, 2);
+}
+
+TEST(FineTune, TeachesAClassifierTheFoldersClasses) {
+  const ScratchFolder folder;
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = opr::Host2DeviceCopy::make(*graph, {DType::Float32, {1, 3, 224, 224}}, "x");
+  const SymbolVar head = opr::ImmutableTensor::make(*graph, HostTensorND::zeros({3, 1000}), "head");
+  const SymbolVar features = opr::reduce_mean(x, {2, 3});
+  Model(Network::of({opr::MatrixMul::make(features, head)})).save(folder / "old.onnx");
+  for (const char* name : {"dark", "light"}) {
+    create_directories(folder / "pictures" / name);
+    save_png(HostTensorND::full({3, 9, 9}, *name == 'l'), folder / "pictures" / name / "0.png");
+  }
+  const Outcome outcome =
+      run_program("FINE_TUNE", folder.path(), {"old.onnx", "pictures", "pictures", "new.onnx"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_LT(number_after("epoch 2: loss", outcome.out), number_after("epoch 1: loss", outcome.out));
+  Model tuned = Model::open(folder / "new.onnx");
+  EXPECT_EQ(tuned.run({{"x", HostTensorND::zeros({1, 3, 64, 64})}})[0].shape(), (TensorShape{1, 2}));
 }
 
 TEST(EnlargePhotograph, KeepsTheColoursOfASmoothPicture) {
