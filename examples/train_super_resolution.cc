@@ -139,8 +139,8 @@ std::string decibels(double mean_square_error) {
 
 // Trains for `steps`, or by the clock if that is 0.
 Network learn(const Network& network, const Lesson& lesson, int64_t steps) {
-  train::Trainer trainer(network, {.loss = train::Loss::MeanSquaredError,
-                                   .optimizer = {.learning_rate = 3e-3}});
+  train::Trainer trainer(
+      network, {.loss = train::Loss::MeanSquaredError, .optimizer = {.learning_rate = 3e-3}});
   HostTensorND small({batch_size, 1, patch_side, patch_side});
   HostTensorND large({batch_size, 1, patch_side * scale, patch_side * scale});
 

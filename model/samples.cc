@@ -47,8 +47,10 @@ TensorShape fitted_shape(const TensorShape& given, const TensorInfo& input) {
   for (int axis = 1; axis < wanted.rank(); ++axis) {
     shape.push_back(wanted[axis] == Dim(1) || used == sizes.size() ? 1 : sizes[used++]);
   }
-  GRAFT_CHECK(used == sizes.size() && !differ(wanted, shape), "expected the shape ", wanted,
-              " for the input ", quote(input.name), ", got ", given);
+  GRAFT_CHECK(
+      used == sizes.size() && !differ(wanted, shape), "expected the shape ", wanted,
+      " for the input ", quote(input.name), ", got ", given,
+      wanted.rank() == given.ndim ? "; if the model takes other sizes, set the input's shape" : "");
   return shape;
 }
 

@@ -24,6 +24,14 @@ void retarget(const OperatorNode& node, SymbolVarArray& inputs, int64_t old_size
   inputs[1] = opr::integers(inputs[1].graph(), *target);
 }
 
+// For runs that only find something out, and of which the user's observers should not hear.
+CompileOptions for_probing(CompileOptions options) {
+  options.memory_budget = 0;
+  options.after_pass = nullptr;
+  options.on_declined = nullptr;
+  return options;
+}
+
 std::vector<float> first_output(Model& model, const NamedTensors& inputs) {
   return model.run(inputs)[0].to_vector<float>();
 }
@@ -74,7 +82,7 @@ Network with_shapes(const Network& network, const std::vector<TensorShape>& shap
 TensorShape output_shape(const Network& network, const CompileOptions& options) {
   const Shape& shape = network.outputs.front().var.type().shape;
   if (shape.is_known()) return shape.known();
-  Context context(Executable::make(network, options));
+  Context context(Executable::make(network, for_probing(options)));
   for (size_t i = 0; i < network.inputs.size(); ++i) {
     const TensorType& type = network.inputs[i].type();
     context.set_input(i, HostTensorND::zeros(type.shape.known(), type.dtype));
@@ -91,10 +99,10 @@ bool takes_any_batch_size(const Network& network, std::vector<TensorShape> shape
   Network first_only = network;
   first_only.outputs.resize(1);
   for (TensorShape& shape : shapes) shape[0] = size;
-  Model small(with_shapes(first_only, shapes), options);
+  Model small(with_shapes(first_only, shapes), for_probing(options));
   for (TensorShape& shape : shapes) shape[0] = size * nr_parts;
   try {
-    Model large(with_shapes(first_only, shapes), options);
+    Model large(with_shapes(first_only, shapes), for_probing(options));
     NamedTensors inputs;
     for (const SymbolVar input : large.network().inputs) {
       inputs.add(input.name(), seeded_input(input, inputs.size()));

@@ -123,7 +123,8 @@ class Run {
   Progress run() {
     start();
     while (progress_.step < progress_.nr_steps && !is_told_to_stop()) run_epoch();
-    if (saved_step_ != progress_.step) save();
+    GRAFT_CHECK(saved_step_ == progress_.step || save(), "training has diverged: after step ",
+                progress_.step, " the loss is no longer finite", what_is_kept());
     if (first_step_ >= progress_.nr_steps) validate();
     return progress_;
   }
@@ -158,7 +159,8 @@ class Run {
     do {
       const int64_t first = progress_.step % steps_per_epoch_ * batch_size_;
       const auto count = static_cast<double>(std::min(batch_size_, data_.size() - first));
-      losses += count * take_step(member_.shard(ordered, first, batch_size_));
+      batch_ = member_.shard(ordered, first, batch_size_);
+      losses += count * take_step();
       nr_samples += count;
       progress_.loss = losses / nr_samples;
       progress_.ends_epoch = ++progress_.step % steps_per_epoch_ == 0;
@@ -168,8 +170,8 @@ class Run {
     } while (!progress_.ends_epoch && !is_told_to_stop());
   }
 
-  float take_step(const Batch& batch) {
-    const float loss = trainer_.step(batch, schedule_(progress_.step));
+  float take_step() {
+    const float loss = trainer_.step(batch_, schedule_(progress_.step));
     GRAFT_CHECK(std::isfinite(loss), "the loss of step ", progress_.step + 1, " is ",
                 std::isnan(loss) ? "NaN" : "infinite",
                 ": the data hold such a number, or the learning rate is too high", what_is_kept());
@@ -194,9 +196,11 @@ class Run {
            (progress_.ends_epoch && passed >= 20 * saving_seconds_);
   }
 
-  void save() {
-    if (options_.checkpoint.empty() || !member_.leads()) return;
+  // False if the last step has ruined the model, which must not replace a good checkpoint.
+  bool save() {
+    if (options_.checkpoint.empty() || !member_.leads()) return true;
     const double began = now();
+    if (!batch_.labels.empty() && !std::isfinite(trainer_.evaluate(batch_).loss)) return false;
     try {
       trainer_.save_checkpoint(options_.checkpoint, settings_);
     } catch (const FileError& error) {
@@ -207,6 +211,7 @@ class Run {
     saved_step_ = progress_.step;
     saved_at_ = now();
     saving_seconds_ = saved_at_ - began;
+    return true;
   }
 
   std::string what_is_kept() const {
@@ -223,6 +228,8 @@ class Run {
   Trainer::Settings settings_;
   RateSchedule schedule_;
   Progress progress_;
+  // Of the last step.
+  Batch batch_;
   int64_t first_step_ = 0;
   int64_t saved_step_ = -1;
   bool stops_ = false;

@@ -14,7 +14,7 @@
 namespace graft::train {
 namespace {
 
-enum class Purpose : uint8_t { Whole, Accumulation, Evaluation };
+enum class Purpose : uint8_t { Whole, Accumulation, Update, Evaluation };
 
 // Enough for full and short batches of each purpose.
 constexpr size_t most_compiled = 6;
@@ -66,13 +66,12 @@ struct Trainer::State {
         optimizer_state(make_optimizer_state(options.optimizer, model.weights)) {
     GRAFT_CHECK(options.micro_batch >= 0, "expected a micro-batch of at least 0 samples, got ",
                 options.micro_batch);
-    // It would freeze the weights wherever another network updates them.
-    options.compile.freeze_parameters = false;
   }
 
   Batch checked(const Batch& batch) const;
   int64_t piece_size(const Batch& batch);
   StepBuilder builder() const;
+  CompileOptions compile_options(Purpose purpose) const;
   Compiled& compiled_for(Purpose purpose, const Batch& batch);
   NamedTensors inputs_for(const Batch& batch, int64_t first_sample) const;
   void add_controls(NamedTensors& tensors, double rate_share) const;
@@ -136,6 +135,14 @@ StepBuilder Trainer::State::builder() const {
   return result;
 }
 
+CompileOptions Trainer::State::compile_options(Purpose purpose) const {
+  CompileOptions result = options.compile;
+  // It would freeze the weights wherever another network updates them.
+  result.freeze_parameters = false;
+  if (purpose == Purpose::Update || purpose == Purpose::Evaluation) result.memory_budget = 0;
+  return result;
+}
+
 Compiled& Trainer::State::compiled_for(Purpose purpose, const Batch& batch) {
   const BatchLayout layout = layout_of(batch);
   const auto found = std::ranges::find_if(compiled, [&](const Compiled& entry) {
@@ -148,7 +155,8 @@ Compiled& Trainer::State::compiled_for(Purpose purpose, const Batch& batch) {
     const Step step = purpose == Purpose::Whole          ? builder().whole(layout)
                       : purpose == Purpose::Accumulation ? builder().accumulation(layout)
                                                          : builder().evaluation(layout);
-    compiled.push_front({purpose, layout, step.range, Model(step.network, options.compile)});
+    compiled.push_front(
+        {purpose, layout, step.range, Model(step.network, compile_options(purpose))});
     if (compiled.size() > most_compiled) compiled.pop_back();
   }
   return compiled.front();
@@ -198,7 +206,7 @@ float Trainer::State::step_in_pieces(const Batch& batch, double rate_share) {
                         static_cast<float>(ratio(size, total)));
   }
   if (update == nullptr) {
-    update = std::make_unique<Model>(builder().update().network, options.compile);
+    update = std::make_unique<Model>(builder().update().network, compile_options(Purpose::Update));
   }
   NamedTensors tensors = {{input::loss, number(loss)}};
   add_controls(tensors, rate_share);

@@ -71,7 +71,8 @@ TEST(FineTune, TeachesAClassifierTheFoldersClasses) {
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_LT(number_after("epoch 2: loss", outcome.out), number_after("epoch 1: loss", outcome.out));
   Model tuned = Model::open(folder / "new.onnx");
-  EXPECT_EQ(tuned.run({{"x", HostTensorND::zeros({1, 3, 64, 64})}})[0].shape(), (TensorShape{1, 2}));
+  EXPECT_EQ(tuned.run({{"x", HostTensorND::zeros({1, 3, 64, 64})}})[0].shape(),
+            (TensorShape{1, 2}));
 }
 
 TEST(EnlargePhotograph, KeepsTheColoursOfASmoothPicture) {

@@ -180,13 +180,24 @@ TEST_F(TrainCommand, UnderMpiexecMatchesOneProcess) {
               testing::Pointwise(testing::FloatNear(1e-5F), weights_in("a.graft")));
 }
 
+TEST_F(TrainCommand, UnderMpiexecSavesACheckpointOnCtrlC) {
+  RunningProgram job("MPIEXEC", folder.path(), by_mpiexec(train("b.graft", endless)));
+  await_steps(1);
+  kill(job.id(), SIGINT);
+  const Outcome outcome = job.wait();
+  const std::string steps = read_network(folder / "b.graft.checkpoint").metadata.at("steps");
+  EXPECT_THAT(outcome.err, HasSubstr(cat("stopped after step ", steps, " of")));
+}
+
 // A shell writes down the process id of rank 1 and then becomes graft.
 TEST_F(TrainCommand, UnderMpiexecEndsWithAnErrorAndACheckpointWhenARankIsLost) {
   const Words shell = {"/bin/sh", "-c", R"(echo $$ > "id$PMI_RANK"; exec "$0" "$@")"};
   for (const int signal : {SIGKILL, SIGSTOP}) {
     fs::remove(folder / "b.graft.checkpoint");
-    RunningProgram job("MPIEXEC", folder.path(),
-                       by_mpiexec(train("b.graft", endless + Words{"--timeout", "3"}), shell));
+    RunningProgram job(
+        "MPIEXEC", folder.path(),
+        by_mpiexec(train("b.graft", endless + Words{"--timeout", signal == SIGSTOP ? "5" : "600"}),
+                   shell));
     await_steps(3);
     kill(std::stoi(read_file(folder / "id1")), signal);
     const Outcome outcome = job.wait();

@@ -157,6 +157,18 @@ TEST_F(Fit, KeepsTheLastGoodCheckpointAtALossThatIsNotFinite) {
   next.load_checkpoint(options.checkpoint);
 }
 
+// The weights stay finite, but their products do not.
+TEST_F(Fit, WritesNoCheckpointOfAModelThatAStepHasRuined) {
+  options.checkpoint_seconds = 0;
+  options.warmup = 0;
+  for (const int64_t batch_size : {8, 50}) {
+    Trainer trainer(small_classifier(), {.optimizer = {.learning_rate = 1e30}});
+    options.epochs = 1;
+    options.batch_size = batch_size;
+    EXPECT_THAT([&] { fit(trainer, data, options); }, refuses("holds step 0"));
+  }
+}
+
 TEST_F(Fit, RefusesACheckpointOfAnotherRunOrADamagedOne) {
   Trainer trainer = make_trainer();
   fit(trainer, data, options);

@@ -61,7 +61,8 @@ void expect_steps_of_pytorch(const Case& given) {
   };
   for (const int level : {0, 2}) {
     TrainOptions options = given.options;
-    options.compile = {.graph_opt_level = level, .poison_memory = true};
+    options.compile.graph_opt_level = level;
+    options.compile.poison_memory = true;
     Trainer trainer(small_classifier(given.variation), options);
     std::vector<float> numbers;
     numbers.reserve(nr_steps);
@@ -106,6 +107,11 @@ TEST(Steps, WithClippingAccumulationAScheduleOrFrozenStatisticsAreThoseOfPyTorch
     expect_steps_of_pytorch(
         {"frozen_statistics", {.optimizer = sgd, .frozen_statistics = true, .micro_batch = piece}});
   }
+}
+
+TEST(Steps, WithinAMemoryBudgetAreThoseOfPyTorch) {
+  const TrainOptions options{.optimizer = sgd, .compile = {.memory_budget = 1}};
+  expect_steps_of_pytorch({"sgd", options, false, {}, {.batch_size = 1}});
 }
 
 TEST(Steps, SeeThroughAFinalSoftmaxOrSigmoid) {

@@ -73,6 +73,7 @@ class Bench final : public Subcommand {
   }
 
   int run() override {
+    training_.check();
     // Opened first, so that a bad path is known before the wait.
     const auto trace =
         trace_path_.empty() ? nullptr : serialization::OutputFile::make_fs(trace_path_);

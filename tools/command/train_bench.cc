@@ -35,11 +35,17 @@ void TrainBench::declare(CommandLine& line) {
               [this](const std::string& value) { learning_rate_ = parse_amount(value); });
 }
 
+void TrainBench::check() const {
+  if (!is_asked_for_ && (learning_rate_ || !labels_path_.empty())) {
+    fail<UsageError>("--labels and --learning-rate need --train");
+  }
+}
+
 Model& TrainBench::compile(const Network& network, const CompileOptions& options,
                            NamedTensors& inputs) {
   train::Trainer& trainer = trainer_.emplace(
       network, train::TrainOptions{.optimizer = {.rule = train::Optimizer::Rule::Sgd,
-                                                 .learning_rate = learning_rate_},
+                                                 .learning_rate = learning_rate_.value_or(0.01)},
                                    .compile = options});
   for (const auto& [name, tensor] : inputs) {
     GRAFT_CHECK(tensor.shape().ndim > 0, "expected samples along the first axis of ", quote(name),

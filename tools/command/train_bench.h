@@ -12,6 +12,8 @@ namespace graft::command {
 class TrainBench {
  public:
   void declare(CommandLine& line);
+  /// Throws `UsageError` if options for training come without --train.
+  void check() const;
   bool is_asked_for() const { return is_asked_for_; }
 
   /// Compiles the step, which lives as long as this, and adds what else it takes to `inputs`.
@@ -22,7 +24,7 @@ class TrainBench {
  private:
   bool is_asked_for_ = false;
   std::string labels_path_;
-  double learning_rate_ = 0.01;
+  std::optional<double> learning_rate_;
   std::optional<train::Trainer> trainer_;
 };
 

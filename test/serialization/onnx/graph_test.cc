@@ -48,6 +48,14 @@ TEST(OnnxGraph, WeightsAreKnownByNameAndNeverMerged) {
   expect_result(network, {sample}, floats({2}, {-4, 8}));
 }
 
+TEST(OnnxGraph, ACopyOfAStoredVectorIsAWeightOfItsOwn) {
+  const Network network =
+      import_model(x_to_y(initializer("w", sample) + node("Identity", {"w"}, {"v"}) +
+                          node("Sum", {"x", "w", "v"}, {"y"})));
+  EXPECT_NE(network.find("w"), network.find("v"));
+  expect_result(network, {sample}, floats({2}, {-3, 6}));
+}
+
 TEST(OnnxGraph, OptionsFixShapesAndTypes) {
   const Fields bytes = model(input("x", {"n", "2"}) + relu + output("y"));
   const Network network =
