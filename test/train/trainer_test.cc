@@ -109,9 +109,11 @@ TEST(Steps, WithClippingAccumulationAScheduleOrFrozenStatisticsAreThoseOfPyTorch
   }
 }
 
-TEST(Steps, WithinAMemoryBudgetAreThoseOfPyTorch) {
-  const TrainOptions options{.optimizer = sgd, .compile = {.memory_budget = 1}};
-  expect_steps_of_pytorch({"sgd", options, false, {}, {.batch_size = 1}});
+TEST(Steps, AloneAreHeldToTheMemoryBudget) {
+  Trainer trainer(small_classifier({.batch_size = 1}), {.compile = {.memory_budget = 1}});
+  EXPECT_EQ(trainer.evaluate(batch_of(0)).loss,
+            Trainer(small_classifier({.batch_size = 1})).evaluate(batch_of(0)).loss);
+  EXPECT_THAT([&] { trainer.step(batch_of(0)); }, refuses("memory budget"));
 }
 
 TEST(Steps, SeeThroughAFinalSoftmaxOrSigmoid) {

@@ -13,7 +13,7 @@ import numpy as np
 from .case import Array
 from .prepare import say
 
-TUNING_SAMPLES = 2000
+TUNING_SAMPLES, TUNING_TEST_SAMPLES = 8000, 2000
 TUNING_SIDE = 64
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -96,8 +96,9 @@ def from_scratch(options: argparse.Namespace) -> bool:
 
 def fine_tune(options: argparse.Namespace) -> bool:
     folder = options.folder
-    for name, part in (("train", "train"), ("test", "t10k")):
-        pictures, labels = (array[:TUNING_SAMPLES] for array in read_part(options.data, part))
+    parts = (("train", "train", TUNING_SAMPLES), ("test", "t10k", TUNING_TEST_SAMPLES))
+    for name, part, count in parts:
+        pictures, labels = (array[:count] for array in read_part(options.data, part))
         pictures = write_pictures(folder / f"{name}_pictures", pictures, labels)
     source, target = folder / "resnet18.onnx", folder / "tuned.onnx"
     if not source.exists():
