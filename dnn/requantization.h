@@ -1,5 +1,6 @@
 // How the exact sums of an integer kernel become its output. Every step is one float32 operation,
-// rounded by itself, so that all instruction sets give the same bits.
+// rounded by itself, so that all instruction sets give the same bits. Only the activations other
+// than Relu, Clip and LeakyRelu may differ, as they do in float kernels.
 #pragma once
 
 #include <cstddef>

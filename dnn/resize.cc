@@ -256,6 +256,36 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
           .held_bytes = resizer->held_bytes()};
 }
 
+// For quantized images: each output block, such as a pixel of NHWC, is a copy of an input block.
+Priority copies_priority(const Param& param, const Problem& problem) {
+  return priority_if(!is_floating(problem.inputs[0].dtype) &&
+                         param.options.mode == ResizeMode::Nearest &&
+                         param.options.coordinates != ResizeCoordinates::TfCropAndResize,
+                     Priority::Normal);
+}
+
+Kernel bind_copies(const Param& param, const Problem& problem) {
+  std::vector<ResizeTable> tables = tables_of(param, problem, false);
+  auto block = static_cast<int64_t>(size_of(problem.inputs[0].dtype));
+  if (!tables.empty() && tables.back().is_identity()) {
+    block *= tables.back().input_size;
+    tables.pop_back();
+  }
+  const auto stack = std::make_shared<const TableStack>(std::move(tables), block);
+  const auto run = [=, threads = threads_for(problem.threads, stack->outputs() * block / 4)](
+                       const KernelArgs& args) {
+    parallel_ranges(threads, stack->outputs(), [&](int64_t begin, int64_t end, int /*piece*/) {
+      for (int64_t i = begin; i < end; ++i) {
+        stack->for_each_source(i, [&](auto taps, double /*weight*/, int64_t offset, int64_t pitch) {
+          std::memcpy(args.output<char>(0) + i * block,
+                      args.input<char>(0) + offset + taps[0].index * pitch, block);
+        });
+      }
+    });
+  };
+  return {.run = run, .held_bytes = stack->held_bytes()};
+}
+
 }  // namespace
 
 std::span<const Algorithm<Param>> Resize::algorithms() {
@@ -266,6 +296,7 @@ std::span<const Algorithm<Param>> Resize::algorithms() {
        },
        bind_reference<false>},
       {"simd", on_float32<Priority::Normal>, bind_simd<false>},
+      {"copies", copies_priority, bind_copies},
   };
   return list;
 }

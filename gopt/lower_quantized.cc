@@ -54,10 +54,12 @@ bool has_one_scale(const OperatorNode& node) {
 bool scales_along(const OperatorNode& node, int axis, const Dim& block_size = 0) {
   const Dequantize::Param& param = node.cast_final_safe<Dequantize>().param();
   const Shape& shape = node.output().type().shape;
-  const bool is_from_back = axis < 0 && param.axis == axis;
-  return block_size == param.block_size &&
-         node.input(1).type().shape == node.input(2).type().shape &&
-         (is_from_back || (shape.has_rank() && (param.axis - axis) % shape.rank() == 0));
+  const Shape& scales = node.input(1).type().shape;
+  const int rank = shape.has_rank() ? shape.rank() : 0;
+  const bool is_that_axis =
+      param.axis == axis || param.axis == (axis < 0 ? axis + rank : axis - rank);
+  return is_that_axis && block_size == param.block_size && scales == node.input(2).type().shape &&
+         (param.block_size > 0 || (scales.is_known() && !is_single(node.input(1))));
 }
 
 Rule round_trip_rule() {

@@ -167,31 +167,40 @@ bool Requantized::offset(SymbolVar addend) {
   return true;
 }
 
-// A bias of int32 in the sums' own scale joins them exactly, unless they might then wrap.
-bool Requantized::add_as_offsets(SymbolVar values) {
+// A constant bias of int32 in the sums' own scale joins them exactly, unless they might then wrap.
+// Any other is dequantized now.
+SymbolVar Requantized::take_quantized_bias(SymbolVar values) {
   const OperatorNode& node = values.owner();
-  if (!node.same_type<opr::Dequantize>() || node.input(0).dtype() != DType::Int32 || offsets_ ||
-      row_scales_ || scales_.constant() == nullptr ||
+  if (!node.same_type<opr::Dequantize>() ||
       node.cast_final_safe<opr::Dequantize>().param().block_size != 0 ||
       std::ranges::any_of(node.inputs(), [](SymbolVar var) { return var.constant() == nullptr; })) {
-    return false;
+    return values;
   }
   const auto numbers = [](SymbolVar var) { return var.constant()->to_vector<double>(); };
   const std::vector<double> steps = numbers(node.input(0));
   const std::vector<double> scales = numbers(node.input(1));
   const std::vector<double> zeros = numbers(node.input(2));
-  const std::vector<double> own = numbers(scales_);
-  const double room = INT32_MAX - largest_sum(operands_[1], std::ssize(own));
-  for (size_t i = 0; i < own.size(); ++i) {
-    const bool is_own_scale = std::abs(scales[i % scales.size()] - own[i]) <= 2e-7 * own[i];
-    if (!is_own_scale || zeros[i % zeros.size()] != 0 || std::abs(steps[i]) > room) return false;
+  bool joins = node.input(0).dtype() == DType::Int32 && !offsets_ && !row_scales_ &&
+               scales_.constant() != nullptr;
+  const std::vector<double> own = joins ? numbers(scales_) : std::vector<double>();
+  const double room = INT32_MAX - largest_sum(operands_[1], std::ssize(steps));
+  std::vector<float> reals(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const double scale = scales[i % scales.size()];
+    const double zero = zeros[i % zeros.size()];
+    reals[i] = static_cast<float>(steps[i] - zero) * static_cast<float>(scale);
+    joins = joins && std::abs(scale - own[i]) <= 2e-7 * own[i] && zero == 0 &&
+            std::abs(steps[i]) <= room;
   }
+  if (!joins)
+    return opr::ImmutableTensor::adopt(values.graph(), HostTensorND::of({reals.size()}, reals));
   offsets_ = node.input(0);
-  return true;
+  return {};
 }
 
 void Requantized::add_bias(SymbolVar values) {
-  if (!add_as_offsets(values)) bias_ = bias_ ? folded(bias_ + values) : values;
+  if (const SymbolVar rest = take_quantized_bias(values))
+    bias_ = bias_ ? folded(bias_ + rest) : rest;
 }
 
 bool Requantized::add(SymbolVar addend) {

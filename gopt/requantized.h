@@ -54,7 +54,8 @@ class Requantized {
   bool is_plain() const;
   bool is_per_channel(SymbolVar operand) const;
   SymbolVar channel_values(SymbolVar operand) const;
-  bool add_as_offsets(SymbolVar values);
+  // Gives what is left to add in float32, or null.
+  SymbolVar take_quantized_bias(SymbolVar values);
 
   SymbolVar original_;
   // x, and for a product the weights and the two zero points.

@@ -100,6 +100,16 @@ TEST(ResizeKernel, IntegersAreCopiedExactlyOrRoundedAndSaturated) {
                  {HostTensorND::of<uint8_t>({6}, {0, 119, 200, 119, 0, 0})});
 }
 
+TEST(ResizeKernel, NearestCopiesBlocksOfIntegers) {
+  auto checker = KernelChecker::of<Resize>();
+  checker.expect_algorithms({"copies"}).set_tolerance({});
+  for (const DType dtype : {DType::Uint8, DType::Int32}) {
+    checker.run({{{2, 15, 20, 37}, dtype}}, {{{2, 41, 40, 37}, dtype}});
+    checker.run({{{2, 3, 9, 7}, dtype}}, {{{2, 3, 4, 15}, dtype}});
+    checker.run({{{3, 5}, dtype}}, {{{3, 5}, dtype}});
+  }
+}
+
 TEST(ResizeKernel, BackwardReturnsEachGradientByItsWeights) {
   expect_line<ResizeBackward>({{Mode::Linear}}, {1, 4, 40, 100}, {14, 131});
   expect_line<ResizeBackward>({}, {1, 2}, {1, 0, 2, 0});

@@ -101,7 +101,8 @@ TEST_F(LowerQuantized, AddsAnInt32BiasToTheSumsUnlessTheyWouldWrap) {
   const SymbolVar w = real(constant(HostTensorND::full({8, 3}, 127, DType::Int8)), 0x1p-6, 0);
   const SymbolVar product = MatrixMul::make(real(bytes({5, 8}), 0x1p-5, 0), w);
   const auto has_offsets = [&](int32_t steps, double scale) {
-    optimize({product + real(constant(HostTensorND::full({3}, steps, DType::Int32)), scale, 0)});
+    const SymbolVar addend = real(constant(HostTensorND::full({3}, steps, DType::Int32)), scale, 0);
+    EXPECT_EQ(optimize({product + addend}), "QuantizedMatrixMul");
     return optimized.outputs[0]
         .var.owner()
         .cast_final_safe<QuantizedMatrixMul>()
