@@ -128,6 +128,32 @@ graft_library(
 )
 
 graft_library(
+    name = "convolution_chain",
+    srcs = [
+        "band_pipeline.cc",
+        "chain_layers.cc",
+        "convolution_chain.cc",
+    ],
+    hdrs = [
+        "band_pipeline.h",
+        "chain_layers.h",
+        "convolution_chain.h",
+    ],
+    implementation_deps = [
+        ":claim",
+        ":convolution_planar",
+        ":copy",
+        ":elemwise",
+        "//dnn/simd:pooling",
+        "//dnn/simd:transpose_floats",
+    ],
+    deps = [
+        ":convolution",
+        ":pooling",
+    ],
+)
+
+graft_library(
     name = "convolution_geometry",
     srcs = ["convolution_geometry.cc"],
     hdrs = [
@@ -147,6 +173,8 @@ graft_library(
         "convolution_depthwise_gradients.cc",
         "convolution_filter_gradient.cc",
         "convolution_gemm.cc",
+        "convolution_merged_phases.cc",
+        "convolution_paired.cc",
         "convolution_phases.cc",
         "convolution_planar.cc",
         "convolution_row_winograd.cc",
@@ -155,10 +183,14 @@ graft_library(
         "convolution_winograd.cc",
     ],
     hdrs = [
+        "band_kernel.h",
+        "convolution_algorithms.h",
         "convolution_depthwise.h",
         "convolution_depthwise_gradients.h",
         "convolution_filter_gradient.h",
         "convolution_gemm.h",
+        "convolution_merged_phases.h",
+        "convolution_paired.h",
         "convolution_phases.h",
         "convolution_planar.h",
         "convolution_row_winograd.h",
@@ -167,6 +199,7 @@ graft_library(
         "convolution_winograd.h",
     ],
     implementation_deps = [
+        ":paired_gemm",
         "//dnn/simd:depthwise",
         "//dnn/simd:depthwise_gradients",
         "//dnn/simd:row_winograd",

@@ -3,10 +3,13 @@
 #include <utility>
 
 #include "graft/dnn/channels_last.h"
+#include "graft/dnn/convolution_algorithms.h"
 #include "graft/dnn/convolution_depthwise.h"
 #include "graft/dnn/convolution_depthwise_gradients.h"
 #include "graft/dnn/convolution_filter_gradient.h"
 #include "graft/dnn/convolution_gemm.h"
+#include "graft/dnn/convolution_merged_phases.h"
+#include "graft/dnn/convolution_paired.h"
 #include "graft/dnn/convolution_phases.h"
 #include "graft/dnn/convolution_reference.h"
 #include "graft/dnn/convolution_row_winograd.h"
@@ -35,7 +38,8 @@ template <class Op, class Bind>
 Kernel bind_as_nhwc(typename Op::Param param, const Problem& problem, const Bind& bind) {
   if (std::exchange(format_of(param), Format::NHWC) == Format::NHWC) return bind(param, problem);
   std::vector<size_t> images = {0, problem.inputs.size()};
-  if constexpr (std::same_as<Op, ConvBias>) {
+  if constexpr (std::same_as<typename Op::Param, ConvBias::Param>) {
+    if (std::same_as<Op, TransposedConvBias>) images[0] = 1;
     if (param.epilogue.has_residual) images.push_back(param.epilogue.residual_input());
   } else {
     images = {1, std::same_as<Op, ConvolutionBackwardData> ? size_t{2} : size_t{0}};
@@ -65,9 +69,10 @@ constexpr Algorithm<typename Op::Param> transposing_algorithm{
       });
     }};
 
-constexpr const PlanarAlgorithm* convolutions[] = {&gemm_convolution, &depthwise_convolution,
-                                                   &winograd2_convolution, &winograd4_convolution,
-                                                   &row_winograd_convolution};
+constexpr const PlanarAlgorithm* convolutions[] = {
+    &gemm_convolution,        &paired_convolution,      &depthwise_convolution,
+    &winograd2_convolution,   &winograd4_convolution,   &winograd6_convolution,
+    &winograd5x5_convolution, &row_winograd_convolution};
 constexpr const PlanarAlgorithm* filter_gradients[] = {
     &gemm_filter_gradient, &depthwise_3x3_filter_gradient, &depthwise_filter_gradient,
     &winograd_filter_gradient};
@@ -91,44 +96,72 @@ struct Planar {
 };
 
 // The same algorithms serve the convolution and its data gradient.
-template <class Op, auto describe, auto onednn, class Param, class... Others>
+template <class Op, auto describe, class Param, class... Others>
 constexpr auto forward_algorithms(Kernel (*reference)(const Param&, const Problem&),
                                   Others... others) {
   using Own = Planar<Param, describe, convolutions>;
   return std::to_array<Algorithm<Param>>({
       {"reference", reference_priority, reference},
-      onednn_algorithm<Op, onednn>,
       transposing_algorithm<Op>,
       Own::template algorithm<gemm_convolution>("gemm"),
+      Own::template algorithm<paired_convolution>("paired"),
       Own::template algorithm<depthwise_convolution>("depthwise"),
       Own::template algorithm<winograd2_convolution>("winograd2"),
       Own::template algorithm<winograd4_convolution>("winograd4"),
+      Own::template algorithm<winograd6_convolution>("winograd6"),
+      Own::template algorithm<winograd5x5_convolution>("winograd5x5"),
       Own::template algorithm<row_winograd_convolution>("row_winograd"),
       others...,
   });
 }
 
+template <class Param>
+std::optional<PlanarConvolution> only_phase(const Param& param, const Problem& problem) {
+  const auto forward = PlanarConvolution::of_transposed({param}, problem);
+  return forward ? single_phase(*forward) : std::nullopt;
+}
+
+template <class Param, auto priority, auto bind>
+constexpr Algorithm<Param> strided_algorithm(std::string_view name) {
+  return {name,
+          [](const Param& param, const Problem& problem) {
+            const auto forward = PlanarConvolution::of_transposed({param}, problem);
+            return forward ? priority(*forward) : Priority::NotApplicable;
+          },
+          [](const Param& param, const Problem& problem) {
+            return bind(PlanarConvolution::of_transposed({param}, problem).value());
+          }};
+}
+
+template <class Op, class Param, class... Others>
+constexpr auto transposed_algorithms(Kernel (*reference)(const Param&, const Problem&),
+                                     Others... others) {
+  return forward_algorithms<Op, only_phase<Param>>(
+      reference, strided_algorithm<Param, phases_priority, bind_phases>("phases"),
+      strided_algorithm<Param, merged_phases_priority, bind_merged_phases>("merged_phases"),
+      others...);
+}
+
 }  // namespace
 
+std::span<const PlanarAlgorithm* const> planar_convolutions() { return convolutions; }
+
 std::span<const Algorithm<ConvBias::Param>> ConvBias::algorithms() {
-  static constexpr auto list =
-      forward_algorithms<ConvBias, PlanarConvolution::of_forward, onednn::bind_convolution>(
-          bind_reference_convolution);
+  static constexpr auto list = forward_algorithms<ConvBias, PlanarConvolution::of_forward>(
+      bind_reference_convolution, onednn_algorithm<ConvBias, onednn::bind_convolution>);
   return list;
 }
 
 std::span<const Algorithm<Convolution::Param>> ConvolutionBackwardData::algorithms() {
-  static constexpr Algorithm<Param> phases{"phases",
-                                           [](const Param& param, const Problem& problem) {
-                                             return phases_priority(param, problem, convolutions);
-                                           },
-                                           [](const Param& param, const Problem& problem) {
-                                             return bind_phases(param, problem, convolutions);
-                                           }};
-  static constexpr auto list =
-      forward_algorithms<ConvolutionBackwardData, single_phase, onednn::bind_backward_data>(
-          bind_reference_backward_data, phases,
-          Algorithm<Param>{"depthwise_gather", depthwise_gather_priority, bind_depthwise_gather});
+  static constexpr auto list = transposed_algorithms<ConvolutionBackwardData>(
+      bind_reference_backward_data,
+      onednn_algorithm<ConvolutionBackwardData, onednn::bind_backward_data>,
+      Algorithm<Param>{"depthwise_gather", depthwise_gather_priority, bind_depthwise_gather});
+  return list;
+}
+
+std::span<const Algorithm<ConvBias::Param>> TransposedConvBias::algorithms() {
+  static constexpr auto list = transposed_algorithms<TransposedConvBias>(bind_reference_transposed);
   return list;
 }
 

@@ -68,6 +68,15 @@ struct ConvolutionBackwardData {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
+/// The transposed convolution followed by an epilogue. The inputs are the filter, the image, and
+/// those of the epilogue.
+struct TransposedConvBias {
+  static constexpr std::string_view name = "TransposedConvBias";
+  using Param = ConvBias::Param;
+
+  static std::span<const Algorithm<Param>> algorithms();
+};
+
 /// The gradient for the filter, from x and the output's gradient.
 struct ConvolutionBackwardFilter {
   static constexpr std::string_view name = "ConvolutionBackwardFilter";

@@ -39,19 +39,37 @@ class GemmConvolution {
             .packings = {conv_.filter_packing(gemm_.to_string(), gemm_.packed_width() * depth_,
                                               std::ssize(gemm_.panels()), pack)},
             .overwritable_inputs = epilogue_.overwritable_inputs(),
-            .flops = conv_.g.flops()};
+            .flops = conv_.g.flops(),
+            .output_row = epilogue_.output_row(conv_.g.output_channels())};
+  }
+
+  BandKernel bands() const {
+    const int64_t width = conv_.g.width().output;
+    const auto run = [self = *this, width](const KernelArgs& args, const Band& band) {
+      self.convolve(args, {band.rows.begin * width, band.rows.end * width},
+                    {0, std::ssize(self.gemm_.panels())}, args.workspace);
+    };
+    return {.whole = kernel(),
+            .run = run,
+            .height = conv_.g.height(),
+            .fewest_rows = divide_up(filter_stays_ ? divide_up(block_, 4) : block_, width)};
   }
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange pixels, IndexRange panels, int piece) {
-      pixels.for_each_block(block_, [&](IndexRange block) {
-        const IndexRange next{block.end, std::min(block.end + block.size(), pixels.end)};
-        multiply(args, block, next, panels, args.workspace + piece * share_bytes_);
-      });
+      convolve(args, pixels, panels, args.workspace + piece * share_bytes_);
     });
   }
 
  private:
+  void convolve(const KernelArgs& args, IndexRange pixels, IndexRange panels,
+                std::byte* scratch) const {
+    pixels.for_each_block(block_, [&](IndexRange block) {
+      const IndexRange next{block.end, std::min(block.end + block.size(), pixels.end)};
+      multiply(args, block, next, panels, scratch);
+    });
+  }
+
   void multiply(const KernelArgs& args, IndexRange pixels, IndexRange next_pixels,
                 IndexRange panels, std::byte* scratch) const {
     const ConvGeometry& g = conv_.g;
@@ -97,7 +115,6 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm gemm_convolution{
-    estimated_time, [](const PlanarConvolution& conv) { return GemmConvolution(conv).kernel(); }};
+const PlanarAlgorithm gemm_convolution = planar_algorithm<GemmConvolution>(estimated_time);
 
 }  // namespace graft::dnn

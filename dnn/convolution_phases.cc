@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graft/dnn/convolution_algorithms.h"
 #include "graft/dnn/gemm.h"
 
 namespace graft::dnn {
@@ -65,13 +66,6 @@ std::vector<Phase> phases_of(const PlanarConvolution& forward) {
   return phases;
 }
 
-std::optional<PlanarConvolution> forward_of(const Convolution::Param& param,
-                                            const Problem& problem) {
-  auto forward = PlanarConvolution::of(ConvGeometry::of_backward_data(param, problem), problem);
-  if (forward) forward->filter_lasts = problem.is_lasting(0);
-  return forward;
-}
-
 bool has_unit_strides(const ConvGeometry& g) {
   return g.height().stride == 1 && g.width().stride == 1;
 }
@@ -80,20 +74,24 @@ bool has_unit_strides(const ConvGeometry& g) {
 // follow each other.
 class Phases {
  public:
-  Phases(const PlanarConvolution& forward, std::span<const PlanarAlgorithm* const> algorithms)
-      : g_(forward.g), threads_(forward.threads) {
+  explicit Phases(const PlanarConvolution& forward)
+      : g_(forward.g), epilogue_(forward.epilogue), threads_(forward.threads) {
+    const std::vector<Phase> phases = phases_of(forward);
     int64_t pixels = 0;
-    for (const Phase& phase : phases_of(forward)) {
-      Kernel kernel = fastest(algorithms, phase.conv)->bind(phase.conv);
-      const size_t bytes = align_up(kernel.packings.at(0).bytes);
-      parts_.push_back({phase, std::move(kernel), filter_bytes_});
-      filter_bytes_ += bytes;
-      const int64_t own = phase.conv.g.output_pixels();
-      pixels += own;
-      result_bytes_ =
-          std::max(result_bytes_, align_up(g_.batch * own * g_.input_channels() * sizeof(float)));
-    }
+    for (const Phase& phase : phases) pixels += phase.conv.g.output_pixels();
     has_gaps_ = pixels < g_.input_pixels();
+    finishes_late_ =
+        epilogue_.has_residual || (has_gaps_ && epilogue_.activation != Activation::Identity);
+    for (Phase phase : phases) {
+      if (finishes_late_) phase.conv.epilogue = {.has_bias = epilogue_.has_bias};
+      Kernel kernel = fastest(planar_convolutions(), phase.conv)->bind(phase.conv);
+      const size_t bytes = align_up(kernel.packings.at(0).bytes);
+      const bool is_direct = is_evenly_spaced(phase) && kernel.output_row != 0;
+      parts_.push_back({phase, std::move(kernel), filter_bytes_, is_direct});
+      filter_bytes_ += bytes;
+      const int64_t floats = g_.batch * phase.conv.g.output_pixels() * g_.input_channels();
+      if (!is_direct) result_bytes_ = std::max(result_bytes_, align_up(floats * sizeof(float)));
+    }
   }
 
   Kernel kernel() const {
@@ -116,18 +114,33 @@ class Phases {
 
   void operator()(const KernelArgs& args) const {
     auto* output = args.output<float>(0);
+    const int64_t channels = g_.input_channels();
+    const auto* bias = epilogue_.has_bias ? args.input<float>(Epilogue::bias_input()) : nullptr;
     if (has_gaps_) {
-      const int64_t size = g_.batch * g_.input_pixels() * g_.input_channels();
-      parallel_ranges(threads_for(threads_, size), size, [&](int64_t begin, int64_t end, int) {
-        std::fill(output + begin, output + end, 0.0F);
+      for_all_pixels([&](int64_t begin, int64_t end) {
+        if (bias == nullptr) std::fill(output + begin, output + end, 0.0F);
+        for (int64_t i = begin; bias != nullptr && i < end; i += channels) {
+          copy_short_run(bias, channels, output + i);
+        }
       });
     }
     for (const Part& part : parts_) {
-      const void* const inputs[] = {args.input<std::byte>(0) + part.filter_offset, args.inputs[1]};
-      void* const result = args.workspace;
-      part.kernel.run({inputs, &result, args.workspace + result_bytes_});
-      spread(part.phase, static_cast<const float*>(result), output);
+      const void* const inputs[] = {args.input<std::byte>(0) + part.filter_offset, args.inputs[1],
+                                    bias};
+      void* const result = part.is_direct ? output + part.phase.top * channels
+                                          : reinterpret_cast<float*>(args.workspace);
+      part.kernel.run({.inputs = inputs,
+                       .outputs = &result,
+                       .workspace = args.workspace + result_bytes_,
+                       .output_pitch = part.is_direct ? g_.height().stride * channels : 0});
+      if (!part.is_direct) spread(part.phase, static_cast<const float*>(result), output);
     }
+    if (!finishes_late_) return;
+    for_all_pixels([&](int64_t begin, int64_t end) {
+      const float* residual =
+          epilogue_.has_residual ? args.input<float>(epilogue_.residual_input()) + begin : nullptr;
+      finish_(epilogue_, residual, output + begin, end - begin, 1, 0);
+    });
   }
 
  private:
@@ -135,7 +148,25 @@ class Phases {
     Phase phase;
     Kernel kernel;
     size_t filter_offset;
+    // True if the kernel stores its pixels in their places.
+    bool is_direct;
   };
+
+  bool is_evenly_spaced(const Phase& phase) const {
+    return g_.width().input == 1 &&
+           (g_.batch == 1 ||
+            phase.conv.g.height().output * g_.height().stride == g_.height().input);
+  }
+
+  // Calls `function(begin, end)` for parts of the result that hold whole pixels, side by side.
+  template <class Function>
+  void for_all_pixels(const Function& function) const {
+    const int64_t pixels = g_.batch * g_.input_pixels();
+    const int64_t channels = g_.input_channels();
+    parallel_ranges(
+        threads_for(threads_, pixels * channels), pixels,
+        [&](int64_t begin, int64_t end, int) { function(begin * channels, end * channels); });
+  }
 
   void spread(const Phase& phase, const float* result, float* output) const {
     const int64_t channels = g_.input_channels();
@@ -148,43 +179,41 @@ class Phases {
             line / height * g_.height().input + phase.top + line % height * g_.height().stride;
         for (int64_t i = 0; i < width; ++i) {
           const int64_t pixel = row * g_.width().input + phase.left + i * g_.width().stride;
-          std::copy_n(result + (line * width + i) * channels, channels, output + pixel * channels);
+          copy_short_run(result + (line * width + i) * channels, channels,
+                         output + pixel * channels);
         }
       }
     });
   }
 
   ConvGeometry g_;
+  Epilogue epilogue_;
+  simd::EpilogueFunction finish_ = simd::epilogue_function();
   int threads_;
   std::vector<Part> parts_;
   size_t filter_bytes_ = 0;
   size_t result_bytes_ = 0;
   // True if some pixels receive no tap.
   bool has_gaps_;
+  // True if the residual and the activation are left to a last pass.
+  bool finishes_late_;
 };
 
 }  // namespace
 
-std::optional<PlanarConvolution> single_phase(const Convolution::Param& param,
-                                              const Problem& problem) {
-  const std::optional<PlanarConvolution> forward = forward_of(param, problem);
-  if (!forward || !has_unit_strides(forward->g)) return std::nullopt;
-  return phases_of(*forward).at(0).conv;
+std::optional<PlanarConvolution> single_phase(const PlanarConvolution& forward) {
+  if (!has_unit_strides(forward.g)) return std::nullopt;
+  return phases_of(forward).at(0).conv;
 }
 
-Priority phases_priority(const Convolution::Param& param, const Problem& problem,
-                         std::span<const PlanarAlgorithm* const> algorithms) {
-  const std::optional<PlanarConvolution> forward = forward_of(param, problem);
-  const bool applies = forward && !has_unit_strides(forward->g) &&
-                       std::ranges::all_of(phases_of(*forward), [&](const Phase& phase) {
-                         return fastest(algorithms, phase.conv) != nullptr;
+Priority phases_priority(const PlanarConvolution& forward) {
+  const bool applies = !has_unit_strides(forward.g) &&
+                       std::ranges::all_of(phases_of(forward), [](const Phase& phase) {
+                         return fastest(planar_convolutions(), phase.conv) != nullptr;
                        });
   return applies ? Priority::High : Priority::NotApplicable;
 }
 
-Kernel bind_phases(const Convolution::Param& param, const Problem& problem,
-                   std::span<const PlanarAlgorithm* const> algorithms) {
-  return Phases(forward_of(param, problem).value(), algorithms).kernel();
-}
+Kernel bind_phases(const PlanarConvolution& forward) { return Phases(forward).kernel(); }
 
 }  // namespace graft::dnn

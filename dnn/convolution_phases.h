@@ -8,14 +8,12 @@
 
 namespace graft::dnn {
 
-/// The only phase of a data gradient. Empty unless it is planar and every stride is 1.
-std::optional<PlanarConvolution> single_phase(const Convolution::Param& param,
-                                              const Problem& problem);
+/// The only phase, if every stride is 1. `forward` is the convolution that is transposed, with the
+/// epilogue for its transpose.
+std::optional<PlanarConvolution> single_phase(const PlanarConvolution& forward);
 
-/// For the other strides. Each phase takes the fastest of `algorithms`.
-Priority phases_priority(const Convolution::Param& param, const Problem& problem,
-                         std::span<const PlanarAlgorithm* const> algorithms);
-Kernel bind_phases(const Convolution::Param& param, const Problem& problem,
-                   std::span<const PlanarAlgorithm* const> algorithms);
+/// For the other strides. Each phase takes the fastest algorithm.
+Priority phases_priority(const PlanarConvolution& forward);
+Kernel bind_phases(const PlanarConvolution& forward);
 
 }  // namespace graft::dnn

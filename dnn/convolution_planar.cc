@@ -42,6 +42,16 @@ std::optional<PlanarConvolution> PlanarConvolution::of_forward(const ConvBias::P
   return result;
 }
 
+std::optional<PlanarConvolution> PlanarConvolution::of_transposed(const ConvBias::Param& param,
+                                                                  const Problem& problem) {
+  auto result = of(ConvGeometry::of_backward_data(param.conv, problem), problem);
+  if (result) {
+    result->epilogue = param.epilogue;
+    result->filter_lasts = problem.is_lasting(0);
+  }
+  return result;
+}
+
 std::optional<PlanarConvolution> PlanarConvolution::of_backward_filter(
     const Convolution::Param& param, const Problem& problem) {
   return of(ConvGeometry::of_backward_filter(param, problem), problem);

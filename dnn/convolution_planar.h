@@ -1,11 +1,13 @@
 // The convolutions that our own algorithms compute: float32, NHWC, over at most two axes.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <optional>
 #include <string>
 
+#include "graft/dnn/band_kernel.h"
 #include "graft/dnn/convolution_geometry.h"
 #include "graft/dnn/gemm_packing.h"
 
@@ -17,6 +19,9 @@ struct PlanarConvolution {
   static std::optional<PlanarConvolution> of(const ConvGeometry& geometry, const Problem& problem);
   static std::optional<PlanarConvolution> of_forward(const ConvBias::Param& param,
                                                      const Problem& problem);
+  /// The convolution that is transposed, with the epilogue for its transpose.
+  static std::optional<PlanarConvolution> of_transposed(const ConvBias::Param& param,
+                                                        const Problem& problem);
   static std::optional<PlanarConvolution> of_backward_filter(const Convolution::Param& param,
                                                              const Problem& problem);
 
@@ -61,9 +66,30 @@ struct PlanarAlgorithm {
   /// An estimate for one thread, in vector multiply-adds, or `never` where it does not apply.
   double (*time)(const PlanarConvolution& conv);
   Kernel (*bind)(const PlanarConvolution& conv);
+  /// For one image of several rows and columns, on one thread. May be null.
+  BandKernel (*bind_bands)(const PlanarConvolution& conv) = nullptr;
 
   static constexpr double never = std::numeric_limits<double>::infinity();
 };
+
+/// The algorithm of a class that is made from a convolution and `arguments`.
+template <class Bound, auto... arguments>
+constexpr PlanarAlgorithm planar_algorithm(double (*time)(const PlanarConvolution&)) {
+  return {time, [](const PlanarConvolution& conv) { return Bound(conv, arguments...).kernel(); },
+          [](const PlanarConvolution& conv) { return Bound(conv, arguments...).bands(); }};
+}
+
+/// Copies a few floats, for less than a call of `memcpy` costs.
+inline void copy_short_run(const float* from, int64_t count, float* to) {
+  constexpr int64_t chunk = 4;
+  int64_t i = 0;
+  for (; i + chunk <= count; i += chunk) {
+    std::memcpy(to + i, from + i, chunk * sizeof(float));
+    asm("");  // Keeps the compiler from turning the loop into that call.
+  }
+  if (i + 2 <= count) std::memcpy(to + i, from + i, 2 * sizeof(float));
+  if (count % 2 != 0) to[count - 1] = from[count - 1];
+}
 
 /// The one with the least time, or null if none applies.
 const PlanarAlgorithm* fastest(std::span<const PlanarAlgorithm* const> algorithms,

@@ -84,7 +84,7 @@ Kernel forward(const ConvGeometry& g, const Epilogue& epilogue, const Problem& p
 }
 
 template <class T>
-Kernel backward_data(const ConvGeometry& g, const Problem& problem) {
+Kernel backward_data(const ConvGeometry& g, const Epilogue& epilogue, const Problem& problem) {
   const auto compute = [=, w = g.filter_strides(), x = g.x_strides(), y = g.y_strides()](
                            const KernelArgs& args, int64_t row, std::span<double> sums, T*) {
     const int64_t image = row / g.input_pixels();
@@ -102,8 +102,10 @@ Kernel backward_data(const ConvGeometry& g, const Problem& problem) {
             {args.input<T>(0) + first * w.output + tap * w.tap, w.output, w.input});
       }
     }
-    T* result = args.output<T>(0) + image * x.image + pixel * x.pixel;
-    for (int64_t i = 0; i < std::ssize(sums); ++i) result[i * x.channel] = static_cast<T>(sums[i]);
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      store_result<T>(epilogue, args, sums[i], i,
+                      image * x.image + pixel * x.pixel + i * x.channel);
+    }
   };
   return row_by_row<T>(problem, g.flops(), g.batch * g.input_pixels(), g.input_channels(), 0,
                        compute);
@@ -149,8 +151,12 @@ Kernel bind_reference_convolution(const ConvBias::Param& param, const Problem& p
 }
 
 Kernel bind_reference_backward_data(const Convolution::Param& param, const Problem& problem) {
+  return bind_reference_transposed({param}, problem);
+}
+
+Kernel bind_reference_transposed(const ConvBias::Param& param, const Problem& problem) {
   const auto bind = problem.has_only(DType::Float32) ? backward_data<float> : backward_data<double>;
-  return bind(ConvGeometry::of_backward_data(param, problem), problem);
+  return bind(ConvGeometry::of_backward_data(param.conv, problem), param.epilogue, problem);
 }
 
 Kernel bind_reference_backward_filter(const Convolution::Param& param, const Problem& problem) {

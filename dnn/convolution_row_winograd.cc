@@ -83,24 +83,50 @@ class RowWinograd {
                 gemm_.packed_width() * planes * depth_, std::ssize(gemm_.panels()), pack_one)},
             .overwritable_inputs = epilogue_.overwritable_inputs(),
             .flops = conv_.g.flops(),
+            .output_row = epilogue_.output_row(conv_.g.group_outputs),
             .held_bytes = zeros_.size() * sizeof(float)};
+  }
+
+  BandKernel bands() const {
+    const int64_t step = bands_.rows * height_.dilation;
+    const auto run = [self = *this, step](const KernelArgs& args, const Band& band) {
+      const auto position = [&](int64_t row) {
+        return std::min(divide_up(row, step) * self.height_.dilation, self.bands_.per_image) *
+               self.width_.output;
+      };
+      self.convolve(args, {position(band.rows.begin), position(band.rows.end)},
+                    {0, std::ssize(self.gemm_.panels())}, args.workspace);
+    };
+    // A chunk that is filled up with zeros reads beyond the filter.
+    ConvAxis height = height_;
+    height.kernel = std::ranges::max(first_taps_) + (bands_.taps - 1) * height_.stride + 1;
+    return {.whole = kernel(),
+            .run = run,
+            .height = height,
+            .step = step,
+            .fewest_rows = divide_up(block_ * bands_.rows, 2 * width_.output)};
   }
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange positions, IndexRange panels, int piece) {
-      Block block{.inputs = reinterpret_cast<float*>(args.workspace + piece * share_bytes())};
-      block.products = block.inputs + planes * input_plane_;
-      block.offsets = reinterpret_cast<int64_t*>(block.products + planes * product_plane_);
-      block.outputs = reinterpret_cast<Transforms::Outputs*>(block.offsets + block_);
-      positions.for_each_block(block_, [&](IndexRange some) {
-        block.size = some.size();
-        transform_inputs(args.input<float>(conv_.x_input), some, block);
-        multiply(args, block, panels);
-      });
+      convolve(args, positions, panels, args.workspace + piece * share_bytes());
     });
   }
 
  private:
+  void convolve(const KernelArgs& args, IndexRange positions, IndexRange panels,
+                std::byte* scratch) const {
+    Block block{.inputs = reinterpret_cast<float*>(scratch)};
+    block.products = block.inputs + planes * input_plane_;
+    block.offsets = reinterpret_cast<int64_t*>(block.products + planes * product_plane_);
+    block.outputs = reinterpret_cast<Transforms::Outputs*>(block.offsets + block_);
+    positions.for_each_block(block_, [&](IndexRange some) {
+      block.size = some.size();
+      transform_inputs(args.input<float>(conv_.x_input), some, block);
+      multiply(args, block, panels);
+    });
+  }
+
   // A thread's scratch memory, with an offset into the inputs' planes for each position.
   struct Block {
     float* inputs;
@@ -270,7 +296,6 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm row_winograd_convolution{
-    estimated_time, [](const PlanarConvolution& conv) { return RowWinograd(conv).kernel(); }};
+const PlanarAlgorithm row_winograd_convolution = planar_algorithm<RowWinograd>(estimated_time);
 
 }  // namespace graft::dnn

@@ -113,10 +113,11 @@ simd::RowSet Windows::locate(const float* x, IndexRange windows, std::byte* scra
   int64_t line = windows.begin / width_.output % height_.output;
   int64_t column = windows.begin % width_.output;
   int64_t line_offset = 0;
-  for (int64_t& offset : offsets) {
-    offset = line_offset + column * distance;
-    if (++column < width_.output) continue;
-    column = 0;
+  for (int64_t i = 0; i < windows.size(); column = 0) {
+    const int64_t end = std::min(i + width_.output - column, windows.size());
+    int64_t offset = line_offset + column * distance;
+#pragma GCC unroll 4
+    for (; i < end; ++i, offset += distance) offsets[i] = offset;
     const bool ends_image = line + 1 == height_.output;
     line_offset +=
         (ends_image ? image_rows_ - line * height_.stride : height_.stride) * row_floats_;

@@ -14,14 +14,15 @@ class Winograd {
  public:
   Winograd(const PlanarConvolution& conv, int m)
       : conv_(conv),
+        m_(m),
         tiles_(conv.g, m),
         planes_(tiles_.planes()),
         depth_(conv.g.group_inputs),
         epilogue_(conv.epilogue),
-        gemm_(conv.g.group_outputs),
+        gemm_(conv.g.group_outputs, conv.g.groups),
         shares_(conv.threads, WinogradTiles::count(conv.g, m), gemm_, planes_ * depth_,
-                planes_ * depth_),
-        input_row_(divide_up(depth_, line_floats) * line_floats),
+                planes_ * conv.g.input_channels()),
+        input_row_(divide_up(conv.g.input_channels(), line_floats) * line_floats),
         block_(block_tiles()),
         input_plane_(odd_lines(block_ * input_row_)),
         product_plane_(odd_lines(block_ * gemm_.widest_panel())),
@@ -37,29 +38,52 @@ class Winograd {
                   self.pack(filter, self.gemm_.panels()[panel], packed);
                 })},
             .overwritable_inputs = epilogue_.overwritable_inputs(),
-            .flops = conv_.g.flops()};
+            .flops = conv_.g.flops(),
+            .output_row = epilogue_.output_row(conv_.g.output_channels())};
+  }
+
+  BandKernel bands() const {
+    const ConvAxis& height = conv_.g.height();
+    const int64_t across = WinogradTiles::along(conv_.g.width(), m_, conv_.g.width().output);
+    const auto run = [self = *this, across](const KernelArgs& args, const Band& band) {
+      const auto tile = [&](int64_t row) {
+        return WinogradTiles::along(self.conv_.g.height(), self.m_, row) * across;
+      };
+      self.convolve(args, {tile(band.rows.begin), tile(band.rows.end)},
+                    {0, std::ssize(self.gemm_.panels())}, reinterpret_cast<float*>(args.workspace));
+    };
+    return {.whole = kernel(),
+            .run = run,
+            .height = height,
+            .step = m_ * height.dilation,
+            .fewest_rows = m_ * divide_up(block_, across)};
   }
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange tiles, IndexRange panels, int piece) {
-      float* inputs = reinterpret_cast<float*>(args.workspace) + piece * share_floats();
-      float* products = inputs + planes_ * input_plane_;
-      tiles.for_each_block(block_, [&](IndexRange block) {
-        tiles_.transform_inputs(args.input<float>(conv_.x_input), block, inputs, input_row_,
-                                input_plane_);
-        const simd::RowSet rows{inputs, std::span(row_offsets_).first(block.size()), one_run,
-                                depth_};
-        for (int64_t i = panels.begin; i < panels.end; ++i) {
-          gemm_.multiply_planes({planes_, input_plane_, product_plane_}, rows,
-                                args.input<float>(conv_.filter_input), i, panels, products);
-          transform_outputs(products, block, gemm_.panels()[i], args);
-        }
-        complete(block, gemm_.columns(panels), args);
-      });
+      convolve(args, tiles, panels,
+               reinterpret_cast<float*>(args.workspace) + piece * share_floats());
     });
   }
 
  private:
+  void convolve(const KernelArgs& args, IndexRange tiles, IndexRange panels, float* inputs) const {
+    float* products = inputs + planes_ * input_plane_;
+    tiles.for_each_block(block_, [&](IndexRange block) {
+      tiles_.transform_inputs(args.input<float>(conv_.x_input), block, inputs, input_row_,
+                              input_plane_);
+      for (int64_t i = panels.begin; i < panels.end; ++i) {
+        const Panel& panel = gemm_.panels()[i];
+        const simd::RowSet rows{inputs + panel.first_column / conv_.g.group_outputs * depth_,
+                                std::span(row_offsets_).first(block.size()), one_run, depth_};
+        gemm_.multiply_planes({planes_, input_plane_, product_plane_}, rows,
+                              args.input<float>(conv_.filter_input), i, panels, products);
+        transform_outputs(products, block, panel, args);
+      }
+      complete(block, gemm_.columns(panels), args);
+    });
+  }
+
   int64_t share_floats() const { return planes_ * (input_plane_ + product_plane_); }
 
   int64_t block_tiles() const {
@@ -75,8 +99,8 @@ class Winograd {
   }
 
   void pack(const void* filter, const Panel& panel, float* packed) const {
-    constexpr int64_t capacity = 512;
-    alignas(memory_alignment) float taps[9 * capacity];
+    constexpr int64_t capacity = 256;
+    alignas(memory_alignment) float taps[25 * capacity];
     const PanelSource all = conv_.filter_columns(filter, panel.first_column, panel.columns);
     IndexRange{0, depth_}.for_each_block(capacity / panel.width, [&](IndexRange inputs) {
       PanelSource some = all;
@@ -90,28 +114,37 @@ class Winograd {
     });
   }
 
+  // From a channel of a tile's first pixel on, with the tile's pixels as the rows.
+  simd::Destination corner(const simd::Destination& output, int64_t pixel, int64_t channel) const {
+    simd::Destination result = output.at(pixel, channel);
+    result.stride *= conv_.g.width().dilation;
+    return result;
+  }
+
   void transform_outputs(const float* planes, IndexRange block, const Panel& panel,
                          const KernelArgs& args) const {
-    const simd::Destination output = epilogue_.destination(args, conv_.g.group_outputs);
+    const simd::Destination output = epilogue_.destination(args, conv_.g.output_channels());
     tiles_.for_each_output(block, [&](int64_t index, const WinogradTiles::Extent& tile) {
       tiles_.transforms().transform_output(planes + index * panel.width, product_plane_,
-                                           panel.columns, output.at(tile.pixel, panel.first_column),
+                                           panel.columns,
+                                           corner(output, tile.pixel, panel.first_column),
                                            conv_.g.width().output, tile.rows, tile.columns);
     });
   }
 
   void complete(IndexRange block, IndexRange channels, const KernelArgs& args) const {
     if (epilogue_.is_complete()) return;
-    const simd::Destination output = epilogue_.destination(args, conv_.g.group_outputs);
+    const simd::Destination output = epilogue_.destination(args, conv_.g.output_channels());
     tiles_.for_each_output(block, [&](int64_t /*index*/, const WinogradTiles::Extent& tile) {
+      const simd::Destination pixels = corner(output, tile.pixel, channels.begin);
       for (int64_t i = 0; i < tile.rows; ++i) {
-        epilogue_.complete(output.at(tile.pixel + i * conv_.g.width().output, channels.begin),
-                           tile.columns, channels.size());
+        epilogue_.complete(pixels.at(i * conv_.g.width().output, 0), tile.columns, channels.size());
       }
     });
   }
 
   PlanarConvolution conv_;
+  int64_t m_;
   WinogradTiles tiles_;
   int64_t planes_;
   int64_t depth_;
@@ -126,27 +159,27 @@ class Winograd {
   std::vector<int64_t> row_offsets_;
 };
 
-template <int M>
+template <int M, int Taps>
 double estimated_time(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;
-  if (!WinogradTiles::suit(g)) return PlanarAlgorithm::never;
-  constexpr int planes = (M + 2) * (M + 2);
+  if (!WinogradTiles::cover(g, Taps)) return PlanarAlgorithm::never;
+  constexpr int planes = (M + Taps - 1) * (M + Taps - 1);
   constexpr double transform = 12;  // For each vector of each plane.
+  // Eight points round several times worse than six, so they must promise a clear gain.
+  const double margin = planes > 36 ? 1.1 : 1;
   const int64_t tiles = WinogradTiles::count(g, M);
   const double channels =
-      PlanarConvolution::vectors(g.group_inputs) + PlanarConvolution::vectors(g.group_outputs);
-  return conv.product_time(planes, tiles, g.group_inputs) +
-         transform * planes * static_cast<double>(tiles) * channels;
-}
-
-template <int M>
-Kernel bind_winograd(const PlanarConvolution& conv) {
-  return Winograd(conv, M).kernel();
+      PlanarConvolution::vectors(g.input_channels()) +
+      static_cast<double>(g.groups) * PlanarConvolution::vectors(g.group_outputs);
+  return margin * (conv.product_time(planes, tiles, g.group_inputs) +
+                   transform * planes * static_cast<double>(tiles) * channels);
 }
 
 }  // namespace
 
-const PlanarAlgorithm winograd2_convolution{estimated_time<2>, bind_winograd<2>};
-const PlanarAlgorithm winograd4_convolution{estimated_time<4>, bind_winograd<4>};
+const PlanarAlgorithm winograd2_convolution = planar_algorithm<Winograd, 2>(estimated_time<2, 3>);
+const PlanarAlgorithm winograd4_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 3>);
+const PlanarAlgorithm winograd6_convolution = planar_algorithm<Winograd, 6>(estimated_time<6, 3>);
+const PlanarAlgorithm winograd5x5_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 5>);
 
 }  // namespace graft::dnn

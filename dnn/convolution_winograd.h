@@ -1,6 +1,7 @@
-// 3×3 convolution of stride 1 by Winograd's F(m×m, 3×3), for an m of 2 or 4.
+// Convolution of stride 1 by Winograd's F(m×m, 3×3), for an m of 2, 4 or 6, and by F(4×4, 5×5).
 //
-// It multiplies 2.25 or 4 times less than the direct method, with a filter 1.8 or 4 times as large.
+// They multiply 2.25, 4, 5.1 and 6.25 times less than the direct method, with a filter 1.8, 4, 7.1
+// and 2.6 times as large. Groups and a dilation are allowed.
 // An infinity or NaN in the input spoils every output of the tiles that read it.
 #pragma once
 
@@ -10,5 +11,7 @@ namespace graft::dnn {
 
 extern const PlanarAlgorithm winograd2_convolution;
 extern const PlanarAlgorithm winograd4_convolution;
+extern const PlanarAlgorithm winograd6_convolution;
+extern const PlanarAlgorithm winograd5x5_convolution;
 
 }  // namespace graft::dnn

@@ -15,7 +15,8 @@ class FusedEpilogue {
 
   /// Output 0, as a matrix with `columns` columns.
   simd::Destination destination(const KernelArgs& args, int64_t columns) const {
-    simd::Destination result{args.output<float>(0), columns};
+    simd::Destination result{args.output<float>(0),
+                             args.output_pitch != 0 ? args.output_pitch : columns};
     if (epilogue_.has_bias) result.bias = args.input<float>(Epilogue::bias_input());
     if (epilogue_.has_residual) result.addend = args.input<float>(epilogue_.residual_input());
     if (epilogue_.activation == Activation::Relu) result.low = 0;
@@ -48,6 +49,9 @@ class FusedEpilogue {
       pass_(epilogue_, nullptr, results.data, columns, rows, results.stride);
     }
   }
+
+  /// For `Kernel::output_row`. A destination has one stride for the output and the residual.
+  int64_t output_row(int64_t columns) const { return epilogue_.has_residual ? 0 : columns; }
 
   /// For `Kernel::overwritable_inputs`: each element of the residual is read before it is written.
   std::vector<size_t> overwritable_inputs() const {

@@ -31,34 +31,45 @@ void futex(Word& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
 
-// A word that one thread waits on, spinning briefly and then sleeping.
-struct alignas(64) Signal {
-  Word value{0};
-  std::atomic<bool> sleeping{false};
+// The state of a worker's lane, which the worker and the caller take turns to wait on: spinning
+// briefly, and then sleeping.
+class LaneState {
+ public:
+  enum Value : uint8_t { Idle, Offered, Running };
 
-  void wait_for(uint32_t wanted) {
-    for (int spin = 0; spin < spins_before_yield; ++spin) {
-      if (value.load(std::memory_order_acquire) == wanted) return;
-      _mm_pause();
-    }
+  void wait_for(Value wanted) {
+    const auto has_come = [&](uint32_t seen) { return (seen & ~asleep) == wanted; };
+    const auto spin = [&](int times) {
+      for (; times > 0 && !has_come(word_.load(std::memory_order_acquire)); --times) _mm_pause();
+      return times > 0;
+    };
+    if (spin(spins_before_yield)) return;
     const auto deadline = std::chrono::steady_clock::now() + spin_time;
     while (std::chrono::steady_clock::now() < deadline) {
-      for (int spin = 0; spin < 64; ++spin) {
-        if (value.load(std::memory_order_acquire) == wanted) return;
-        _mm_pause();
-      }
+      if (spin(64)) return;
       sched_yield();
     }
-    sleeping.store(true);
-    for (uint32_t seen = value.load(); seen != wanted; seen = value.load()) {
-      futex(value, FUTEX_WAIT_PRIVATE, seen);
+    for (uint32_t seen = word_.load(); !has_come(seen); seen = word_.load()) {
+      if (word_.compare_exchange_strong(seen, seen | asleep)) {
+        futex(word_, FUTEX_WAIT_PRIVATE, seen | asleep);
+      }
     }
-    sleeping.store(false);
   }
 
-  void wake() {
-    if (sleeping.load()) futex(value, FUTEX_WAKE_PRIVATE, 1);
+  void set(Value value) {
+    if ((word_.exchange(value) & asleep) != 0) futex(word_, FUTEX_WAKE_PRIVATE, INT32_MAX);
   }
+
+  // True for the one thread that ends an offer.
+  bool claim(Value next) {
+    uint32_t seen = word_.load(std::memory_order_relaxed);
+    return seen == Offered && word_.compare_exchange_strong(seen, next);
+  }
+
+ private:
+  static constexpr uint32_t asleep = 4;
+
+  Word word_{Idle};
 };
 
 class PieceScope {
@@ -83,24 +94,20 @@ struct Job {
 class Pool {
  public:
   // Runs the job, or returns false if another caller has the pool.
-  bool try_run(const Job& job) {
+  bool try_run(Job job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    job_ = job;
-    job_.lanes = grow(std::min(job.pieces, limit_));
-    unfinished_.value.store(job_.lanes - 1, std::memory_order_relaxed);
-    for (int lane = 1; lane < job_.lanes; ++lane) {
-      workers_[lane].offer.value.store(1);
-      workers_[lane].offer.wake();
+    job.lanes = grow(std::min(job.pieces, limit_));
+    for (int lane = 1; lane < job.lanes; ++lane) {
+      workers_[lane].job = job;
+      workers_[lane].hint.store(job.function, std::memory_order_relaxed);
+      workers_[lane].state.set(LaneState::Offered);
     }
-    run_lane(0);
+    run_lane(job, 0);
     // A worker that is still asleep or descheduled would only delay us: take its lane back.
-    for (int lane = 1; lane < job_.lanes; ++lane) {
-      if (claim(lane)) {
-        run_lane(lane);
-        unfinished_.value.fetch_sub(1);
-      }
+    for (int lane = 1; lane < job.lanes; ++lane) {
+      if (workers_[lane].state.claim(LaneState::Idle)) run_lane(job, lane);
     }
-    unfinished_.wait_for(0);
+    for (int lane = 1; lane < job.lanes; ++lane) workers_[lane].state.wait_for(LaneState::Idle);
     const std::exception_ptr error = std::exchange(error_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
@@ -109,10 +116,15 @@ class Pool {
   }
 
  private:
-  struct Worker {
-    Signal offer;  // 1 while the lane is offered and unclaimed.
-    Pool* pool = nullptr;
+  // A cache line can take hundreds of nanoseconds from core to core, so a job goes there and back
+  // in just one. Processors fetch lines in pairs.
+  struct alignas(128) Worker {
+    LaneState state;
     int lane = 0;
+    Job job;
+    // The job's function, which may be read before the lane is claimed.
+    std::atomic<const void*> hint{nullptr};
+    Pool* pool = nullptr;
   };
 
   // Starts workers until there are `lanes` lanes or the system refuses; returns how many to use.
@@ -145,24 +157,23 @@ class Pool {
     Pool& pool = *worker.pool;
     pthread_setname_np(pthread_self(), "graft-worker");
     for (;;) {
-      worker.offer.wait_for(1);
-      if (!pool.claim(worker.lane)) continue;
-      if (_mm_getcsr() != pool.job_.float_mode) _mm_setcsr(pool.job_.float_mode);
-      pool.run_lane(worker.lane);
-      if (pool.unfinished_.value.fetch_sub(1) == 1) pool.unfinished_.wake();
+      worker.state.wait_for(LaneState::Offered);
+      // The function and what it captures lie close together on the caller's stack.
+      const auto* near = static_cast<const char*>(worker.hint.load(std::memory_order_relaxed));
+      for (int offset = -64; offset < 256; offset += 64) __builtin_prefetch(near + offset);
+      if (!worker.state.claim(LaneState::Running)) continue;
+      const Job job = worker.job;
+      if (_mm_getcsr() != job.float_mode) _mm_setcsr(job.float_mode);
+      pool.run_lane(job, worker.lane);
+      worker.state.set(LaneState::Idle);
     }
   }
 
-  bool claim(int lane) {
-    Word& offered = workers_[lane].offer.value;
-    return offered.load(std::memory_order_relaxed) == 1 && offered.exchange(0) == 1;
-  }
-
-  void run_lane(int lane) {
+  void run_lane(const Job& job, int lane) {
     const PieceScope scope;
     try {
-      for (int piece = lane; piece < job_.pieces; piece += job_.lanes) {
-        job_.call(job_.function, piece);
+      for (int piece = lane; piece < job.pieces; piece += job.lanes) {
+        job.call(job.function, piece);
       }
     } catch (...) {
       if (!failed_.exchange(true)) error_ = std::current_exception();
@@ -170,8 +181,6 @@ class Pool {
   }
 
   std::array<Worker, max_threads> workers_;
-  Signal unfinished_;
-  Job job_;
   std::exception_ptr error_;
   // More lanes than processors would only take turns. Two keep the workers tested on any machine.
   int limit_ = std::max(available_threads(), 2);

@@ -15,6 +15,7 @@ graft_library(
         "//dnn:batch_norm",
         "//dnn:concat",
         "//dnn:convolution",
+        "//dnn:convolution_chain",
         "//dnn:copy",
         "//dnn:cumulate",
         "//dnn:determinant",

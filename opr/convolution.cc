@@ -27,6 +27,32 @@ void check_output_grad(const ConvParam& param, const Shape& x, const Shape& filt
               " for the input ", x, " and the filter ", filter, ", got ", output_grad);
 }
 
+// From the filter and the image, or that of the last input if that `gives_shape`.
+Shape transposed_shape(const ConvParam& param, const Inference& inputs, bool gives_shape) {
+  const Shape& filter = inputs.shape(0);
+  Shape x = convolution_input_shape(param, inputs.shape(1), filter);
+  if (gives_shape) {
+    const Shape& like = inputs.shape(inputs.nr_inputs() - 1);
+    x = x.has_rank() ? like.with_rank(x.rank(), "the result") : like;
+  }
+  check_output_grad(param, x, filter, inputs.shape(1));
+  return x;
+}
+
+// Of the first two inputs, one is the `image` and the other the filter.
+template <class Op>
+void move_with_epilogue(ChannelsLast& layout, const dnn::ConvBias::Param& param, size_t image) {
+  const int rank = rank_to_move(layout, param.conv);
+  if (rank == 0) return;
+  const dnn::Epilogue& epilogue = param.epilogue;
+  const auto input = [&](size_t i) { return i == image ? layout.image(i, rank) : layout.input(i); };
+  layout.replace(
+      Op::make(input(0), input(1),
+               epilogue.has_bias ? layout.input(dnn::Epilogue::bias_input()) : SymbolVar(),
+               epilogue.has_residual ? layout.image(epilogue.residual_input(), rank) : SymbolVar(),
+               {in_nhwc(param.conv), epilogue}));
+}
+
 }  // namespace
 
 GRAFT_REGISTER_OPERATOR(Convolution);
@@ -82,14 +108,7 @@ SymbolVarArray ConvBias::decompose(const SymbolVarArray& inputs) const {
 }
 
 void ConvBias::channels_last(ChannelsLast& layout) const {
-  const int rank = rank_to_move(layout, param().conv);
-  if (rank == 0) return;
-  const dnn::Epilogue& epilogue = param().epilogue;
-  layout.replace(
-      make(layout.image(0, rank), layout.input(1),
-           epilogue.has_bias ? layout.input(dnn::Epilogue::bias_input()) : SymbolVar(),
-           epilogue.has_residual ? layout.image(epilogue.residual_input(), rank) : SymbolVar(),
-           {in_nhwc(param().conv), epilogue}));
+  move_with_epilogue<ConvBias>(layout, param(), 0);
 }
 
 GRAFT_REGISTER_OPERATOR(ConvolutionBackwardData);
@@ -102,12 +121,7 @@ SymbolVar ConvolutionBackwardData::make(SymbolVar filter, SymbolVar output_grad,
 }
 
 std::vector<TensorType> ConvolutionBackwardData::infer(const Inference& inputs) const {
-  const Shape& filter = inputs.shape(0);
-  Shape x = convolution_input_shape(param(), inputs.shape(1), filter);
-  if (inputs.nr_inputs() > 2) {
-    x = x.has_rank() ? inputs.shape(2).with_rank(x.rank(), "the result") : inputs.shape(2);
-  }
-  check_output_grad(param(), x, filter, inputs.shape(1));
+  const Shape x = transposed_shape(param(), inputs, inputs.nr_inputs() > 2);
   return {{inputs.common_float_dtype(0, 2), x}};
 }
 
@@ -127,6 +141,37 @@ void ConvolutionBackwardData::channels_last(ChannelsLast& layout) const {
     const SymbolVar like = layout.node().inputs().size() > 2 ? layout.image(2, rank) : SymbolVar();
     layout.replace(make(layout.input(0), layout.image(1, rank), like, in_nhwc(param())));
   }
+}
+
+GRAFT_REGISTER_OPERATOR(TransposedConvBias);
+
+SymbolVar TransposedConvBias::make(SymbolVar filter, SymbolVar x, SymbolVar bias,
+                                   SymbolVar residual, Param param,
+                                   const OperatorNodeConfig& config) {
+  const SymbolVarArray inputs = epilogue_inputs(filter, x, bias, residual, param.epilogue);
+  return insert(inputs, param, config).output();
+}
+
+std::vector<TensorType> TransposedConvBias::infer(const Inference& inputs) const {
+  const auto& [conv, epilogue] = param();
+  const Shape product =
+      transposed_shape(conv, inputs, epilogue.has_residual && inputs.nr_inputs() > 2);
+  return {{inputs.common_float_dtype(), infer_epilogue(epilogue, inputs, product, conv.format)}};
+}
+
+Implementation TransposedConvBias::bind(const Binder& binder) const {
+  return binder.kernel<dnn::TransposedConvBias>(param());
+}
+
+SymbolVarArray TransposedConvBias::decompose(const SymbolVarArray& inputs) const {
+  const auto& [conv, epilogue] = param();
+  const SymbolVar like = epilogue.has_residual ? inputs.back() : SymbolVar();
+  const SymbolVar product = ConvolutionBackwardData::make(inputs[0], inputs[1], like, conv);
+  return {apply_epilogue(epilogue, inputs, product, conv.format)};
+}
+
+void TransposedConvBias::channels_last(ChannelsLast& layout) const {
+  move_with_epilogue<TransposedConvBias>(layout, param(), 1);
 }
 
 GRAFT_REGISTER_OPERATOR(ConvolutionBackwardFilter);

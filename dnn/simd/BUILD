@@ -25,6 +25,12 @@ simd_library(
     ],
 )
 
+graft_library(
+    name = "eight_points",
+    hdrs = ["eight_points-inl.h"],
+    deps = [":product"],
+)
+
 simd_library(
     name = "depthwise_gradients",
     deps = [":product"],
@@ -159,7 +165,7 @@ simd_library(
 
 simd_library(
     name = "row_winograd",
-    deps = [":product"],
+    deps = [":eight_points"],
 )
 
 simd_library(
@@ -188,7 +194,7 @@ graft_library(
 
 simd_library(
     name = "winograd",
-    deps = [":product"],
+    deps = [":eight_points"],
 )
 
 simd_library(

@@ -1,6 +1,7 @@
 #include "graft/dnn/simd/depthwise.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graft/dnn/simd/dispatch.h"
 
@@ -16,144 +17,231 @@ HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-// Output pixels side by side in a tile, as many as the registers hold.
-constexpr int tile_width = HWY_TARGET <= HWY_AVX3 ? 7 : 4;
+constexpr int tile_width = 8;
 
-// One vector of channels for `Rows` × `tile_width` outputs. A column of `Height` filter rows is
-// held in registers, and each input serves all the output rows that read it.
-template <int Height, int Stride, int Rows>
-struct Tile {
-  static constexpr int input_rows = (Rows - 1) * Stride + Height;
-  Floats sums[Rows][tile_width];
+// Some neighbouring pixels and channels of one output row.
+struct Stretch {
+  const float* const* inputs;
+  int64_t begin;
+  int64_t end;
+  int64_t first_channel;
+  int64_t end_channel;
+  // Of the output row's first pixel.
+  int64_t offset;
+};
 
-  // Adds filter column `weights` times the input columns `first`, `first + stride`, ...
-  template <class Part>
-  HWY_INLINE void add_column(const float* const (&inputs)[input_rows], const float* weights,
-                             int64_t first, const ConvAxis& width, int64_t channels, Part part) {
-    Floats w[Height];
-    GRAFT_UNROLL
-    for (int i = 0; i < Height; ++i) w[i] = hn::Load(FloatTag(), weights + i * float_lanes);
-    const auto end = static_cast<uint64_t>(width.input * channels);
-    const int64_t step = width.stride * channels;
-    int64_t offset = first * channels;
-    GRAFT_UNROLL
-    for (int x = 0; x < tile_width; ++x, offset += step) {
-      if (HWY_UNLIKELY(static_cast<uint64_t>(offset) >= end)) continue;
-      GRAFT_UNROLL
-      for (int i = 0; i < input_rows; ++i) {
-        const Floats value = part.load(inputs[i] + offset);
-        GRAFT_UNROLL
-        for (int y = 0; y < Rows; ++y) {
-          const int tap = i - y * Stride;
-          if (tap >= 0 && tap < Height) sums[y][x] = hn::MulAdd(value, w[tap], sums[y][x]);
-        }
-      }
-    }
+// Loads the input channels that a vector of outputs reads: the same ones.
+template <class Part>
+struct SameChannels {
+  Part part;
+  int64_t first;
+
+  HWY_INLINE SameChannels(const DepthwiseRows& /*r*/, int64_t channel, Part lanes)
+      : part(lanes), first(channel) {}
+  HWY_INLINE void choose(int64_t /*filter_row*/) {}
+  HWY_INLINE Floats load(const float* from) const { return part.load(from); }
+};
+
+// Likewise one channel of each output's group.
+template <class Part>
+struct GroupChannels {
+  using IndexTag = hn::RebindToSigned<FloatTag>;
+  const int32_t* sources;
+  int64_t group_inputs;
+  int64_t first;
+  decltype(hn::IndicesFromVec(FloatTag(), hn::Zero(IndexTag()))) indices{};
+
+  HWY_INLINE GroupChannels(const DepthwiseRows& r, int64_t channel, Part /*lanes*/)
+      : sources(r.sources + channel),
+        group_inputs(r.group_inputs),
+        first(std::min<int64_t>(*sources, r.input_channels - float_lanes)) {}
+  HWY_INLINE void choose(int64_t filter_row) {
+    const auto shift = hn::Set(IndexTag(), static_cast<int32_t>(filter_row % group_inputs - first));
+    indices = hn::IndicesFromVec(FloatTag(), hn::Add(hn::LoadU(IndexTag(), sources), shift));
   }
-
-  template <class Part>
-  HWY_INLINE void compute(const DepthwiseRows& r, int64_t column, int64_t channel, Part part) {
-    const Floats bias = load_bias(r.output, channel, part);
-    GRAFT_UNROLL
-    for (int i = 0; i < Rows * tile_width; ++i) sums[i / tile_width][i % tile_width] = bias;
-
-    // With a `Height` of 1, a filter of any height is taken row by row.
-    const int64_t height = Height == 1 ? r.kernel_height : Height;
-    const float* filter = r.filter + channel * height * r.width.kernel;
-    for (int64_t top = 0; top < height; top += Height) {
-      const float* inputs[input_rows];
-      GRAFT_UNROLL
-      for (int i = 0; i < input_rows; ++i) inputs[i] = opaque(r.inputs[top + i] + channel);
-      for (int64_t tap = 0; tap < r.width.kernel; ++tap) {
-        add_column(inputs, filter + (tap * height + top) * float_lanes, r.width.source(column, tap),
-                   r.width, r.channels, part);
-      }
-    }
-
-    const Destination output = r.output;
-    const int64_t columns = r.width.output - column;
-    GRAFT_UNROLL
-    for (int y = 0; y < Rows; ++y) {
-      if (y == r.rows) break;
-      int64_t offset = (y * r.width.output + column) * output.stride + channel;
-      GRAFT_UNROLL
-      for (int x = 0; x < tile_width; ++x, offset += output.stride) {
-        if (x == columns) break;
-        store_result(sums[y][x], output, offset, part);
-      }
-    }
+  HWY_INLINE Floats load(const float* from) const {
+    return hn::TableLookupLanes(hn::LoadU(FloatTag(), from), indices);
   }
 };
 
-template <int Height, int Stride, int Rows>
-HWY_FLATTEN void convolve(const DepthwiseRows& rows) {
-  const DepthwiseRows r = rows;  // A copy, which the stores cannot alias.
-  for (int64_t column = 0; column < r.width.output; column += tile_width) {
-    for_each_channel_vector(r.channels, [&](int64_t channel, auto part) HWY_ATTR {
-      Tile<Height, Stride, Rows> tile;
-      tile.compute(r, column, channel, part);
-    });
-  }
-}
-
-// One vector of channels for a stretch of one output row, with a whole 3×3 filter in registers.
-// Each input column is loaded once, and adds to the outputs that are under way.
-template <int Stride, class Part>
-HWY_INLINE void slide(const DepthwiseRows& r, int64_t begin, int64_t end, int64_t channel,
-                      Part part) {
-  const FloatTag d;
-  Floats w[9];
+// Adds `Taps` neighbouring weights times the inputs from `offset` on, which lie `step` apart. Each
+// input serves all the sums that read it.
+template <int Taps, int Stride, class Inputs>
+HWY_INLINE void add_taps(Floats (&sums)[tile_width], const float* weights, const float* row,
+                         int64_t offset, int64_t step, uint64_t limit, const Inputs& inputs) {
+  Floats w[Taps];
   GRAFT_UNROLL
-  for (int i = 0; i < 9; ++i) w[i] = hn::Load(d, r.filter + channel * 9 + i * float_lanes);
-  const Floats bias = load_bias(r.output, channel, part);
-  const float* const rows[] = {opaque(r.inputs[0] + channel), opaque(r.inputs[1] + channel),
-                               opaque(r.inputs[2] + channel)};
-  const auto limit = static_cast<uint64_t>(r.width.input * r.channels);
-  int64_t offset = r.width.source(begin, 0) * r.channels;
-  // Calls `add(input, filter row)` for the next column, unless that is padding.
-  const auto next_column = [&](const auto& add) HWY_ATTR {
+  for (int i = 0; i < Taps; ++i) w[i] = hn::Load(FloatTag(), weights + i * float_lanes);
+#pragma GCC unroll 32
+  for (int i = 0; i < (tile_width - 1) * Stride + Taps; ++i) {
     if (HWY_LIKELY(static_cast<uint64_t>(offset) < limit)) {
+      const Floats value = inputs.load(row + offset);
       GRAFT_UNROLL
-      for (int i = 0; i < 3; ++i) add(part.load(rows[i] + offset), i);
+      for (int x = 0; x < tile_width; ++x) {
+        const int tap = i - x * Stride;
+        if (tap >= 0 && tap < Taps) sums[x] = hn::MulAdd(value, w[tap], sums[x]);
+      }
     }
-    offset += r.channels;
-  };
-  Floats first = bias;
-  next_column([&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[i], first); });
-  Floats second = bias;
-  if constexpr (Stride == 1) {
-    next_column([&](Floats x, int i) HWY_ATTR {
-      first = hn::MulAdd(x, w[3 + i], first);
-      second = hn::MulAdd(x, w[i], second);
-    });
-  }
-  const int64_t stop = end * r.output.stride + channel;
-  for (int64_t to = begin * r.output.stride + channel; to != stop; to += r.output.stride) {
-    if constexpr (Stride == 2) {
-      next_column([&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[3 + i], first); });
-    }
-    Floats fresh = bias;
-    next_column([&](Floats x, int i) HWY_ATTR {
-      first = hn::MulAdd(x, w[6 + i], first);
-      if constexpr (Stride == 1) second = hn::MulAdd(x, w[3 + i], second);
-      fresh = hn::MulAdd(x, w[i], fresh);
-    });
-    store_result(first, r.output, to, part);
-    first = Stride == 1 ? second : fresh;
-    second = fresh;
+    offset += step;
+    asm("" : "+r"(offset));  // As in `opaque`.
   }
 }
 
-template <int Stride>
-HWY_FLATTEN void convolve_3x3(const DepthwiseRows& rows) {
-  // Short enough that a cache line stays in L1 until its next vector's turn.
-  constexpr int64_t stretch = 16;
-  const DepthwiseRows r = rows;  // A copy, which the stores cannot alias.
-  for (int64_t column = 0; column < r.width.output; column += stretch) {
-    const int64_t end = std::min(column + stretch, r.width.output);
-    for_each_channel_vector(r.channels, [&](int64_t channel, auto part) HWY_ATTR {
-      slide<Stride>(r, column, end, channel, part);
-    });
+template <class Part>
+HWY_INLINE void store_tile(Floats (&sums)[tile_width], const Destination& to, int64_t offset,
+                           int64_t count, Part part) {
+  const FloatTag d;
+  const int64_t stride = to.stride;
+  const auto each = [&](const auto& function) HWY_ATTR {
+    GRAFT_UNROLL
+    for (int x = 0; x < tile_width; ++x) {
+      if (HWY_UNLIKELY(x == count)) break;
+      function(sums[x]);
+    }
+  };
+  if (HWY_UNLIKELY(to.addend != nullptr)) {
+    const float* from = to.addend + offset;
+    each([&](Floats& sum) HWY_ATTR { sum = hn::Add(sum, part.load(advance(from, stride))); });
+  }
+  if (to.low != Destination().low) {
+    GRAFT_UNROLL
+    for (Floats& sum : sums) sum = hn::Max(hn::Set(d, to.low), sum);
+  }
+  if (to.high != Destination().high) {
+    GRAFT_UNROLL
+    for (Floats& sum : sums) sum = hn::Min(hn::Set(d, to.high), sum);
+  }
+  float* data = to.data + offset;
+  each([&](Floats& sum) HWY_ATTR { part.store(sum, advance(data, stride)); });
+}
+
+// With `Taps` of 1, a filter of any width, stride and dilation is taken tap by tap.
+template <int Taps, int Stride, template <class> class Inputs, class Part>
+HWY_NOINLINE HWY_FLATTEN void tiles(const DepthwiseRows& r, const Stretch& s, Part part) {
+  const int64_t pixel = r.input_channels;
+  const int64_t taps = Taps == 1 ? r.width.kernel : Taps;
+  const int64_t step = Taps == 1 ? r.width.stride * pixel : pixel;
+  const auto limit = static_cast<uint64_t>(r.width.input * pixel);
+  for (int64_t column = s.begin; column < s.end; column += tile_width) {
+    for (int64_t channel = s.first_channel; channel < s.end_channel; channel += float_lanes) {
+      Floats sums[tile_width];
+      const Floats bias = load_bias(r.output, channel, part);
+      GRAFT_UNROLL
+      for (Floats& sum : sums) sum = bias;
+      Inputs<Part> inputs(r, channel, part);
+      const float* weights = r.filter + channel * r.filter_rows * taps;
+      for (int64_t i = 0; i < r.filter_rows; ++i, weights += taps * float_lanes) {
+        if (s.inputs[i] == nullptr) continue;
+        inputs.choose(i);
+        for (int64_t tap = 0; tap < taps; tap += Taps) {
+          add_taps<Taps, Stride>(sums, weights + tap * float_lanes,
+                                 opaque(s.inputs[i] + inputs.first),
+                                 r.width.source(column, tap) * pixel, step, limit, inputs);
+        }
+      }
+      store_tile(sums, r.output, s.offset + column * r.output.stride + channel, s.end - column,
+                 part);
+    }
+  }
+}
+
+// With a whole 3×3 filter in registers, each input column is loaded once, and adds to the outputs
+// that are under way. Only the first and the last column may be padding.
+template <int Stride, bool HasHigh>
+HWY_NOINLINE HWY_FLATTEN void slide(const DepthwiseRows& r, const Stretch& s) {
+  const FloatTag d;
+  const int64_t step = r.channels;
+  const int64_t stride = r.output.stride;
+  const int64_t left = r.width.source(s.begin, 0);
+  const int64_t right = r.width.source(s.end - 1, 2);
+  const Floats low = hn::Set(d, r.output.low);
+  for (int64_t channel = s.first_channel; channel < s.end_channel; channel += float_lanes) {
+    Floats w[9];  // Column by column.
+    GRAFT_UNROLL
+    for (int i = 0; i < 9; ++i) {
+      w[i % 3 * 3 + i / 3] = hn::Load(d, r.filter + channel * 9 + i * float_lanes);
+    }
+    const Floats bias = load_bias(r.output, channel, AllLanes<float>());
+    const float* const rows[] = {opaque(s.inputs[0] + channel), opaque(s.inputs[1] + channel),
+                                 opaque(s.inputs[2] + channel)};
+    int64_t offset = left * step;
+    // Calls `add(input, filter row)` for the next column.
+    const auto next_column = [&](bool is_inside, const auto& add) HWY_ATTR {
+      if (is_inside) {
+        GRAFT_UNROLL
+        for (int i = 0; i < 3; ++i) add(hn::LoadU(d, rows[i] + offset), i);
+      }
+      offset += step;
+    };
+    float* to = r.output.data + s.offset + s.begin * stride + channel;
+    const auto store = [&](Floats x) HWY_ATTR {
+      x = hn::Max(low, x);
+      hn::StoreU(HasHigh ? hn::Min(hn::Set(d, r.output.high), x) : x, d, advance(to, stride));
+    };
+    Floats first = bias;
+    Floats second = bias;
+    const auto middle_column = [&]() HWY_ATTR {
+      next_column(true, [&](Floats x, int i) HWY_ATTR {
+        first = hn::MulAdd(x, w[3 + i], first);
+        if constexpr (Stride == 1) second = hn::MulAdd(x, w[i], second);
+      });
+    };
+    next_column(left >= 0, [&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[i], first); });
+    middle_column();
+    for (int64_t count = s.end - s.begin; count > 1; --count) {
+      Floats fresh = bias;
+      next_column(true, [&](Floats x, int i) HWY_ATTR {
+        first = hn::MulAdd(x, w[6 + i], first);
+        if constexpr (Stride == 1) second = hn::MulAdd(x, w[3 + i], second);
+        fresh = hn::MulAdd(x, w[i], fresh);
+      });
+      store(first);
+      first = Stride == 1 ? second : fresh;
+      second = fresh;
+      if constexpr (Stride == 2) middle_column();
+    }
+    next_column(right < r.width.input,
+                [&](Floats x, int i) HWY_ATTR { first = hn::MulAdd(x, w[6 + i], first); });
+    store(first);
+  }
+}
+
+bool may_slide(const DepthwiseRows& r, const Stretch& s) {
+  return r.filter_rows == 3 && r.sources == nullptr && r.output.addend == nullptr &&
+         r.width.source(s.begin, 1) >= 0 && r.width.source(s.end - 1, 1) < r.width.input &&
+         std::none_of(s.inputs, s.inputs + 3, [](const float* row) { return row == nullptr; });
+}
+
+template <int Taps, int Stride, template <class> class Inputs>
+void convolve_stretch(const DepthwiseRows& r, Stretch s) {
+  const int64_t end = s.end_channel;
+  s.end_channel = end / float_lanes * float_lanes;
+  if constexpr (Taps == 3) {
+    if (may_slide(r, s)) {
+      (r.output.high == Destination().high ? slide<Stride, false> : slide<Stride, true>)(r, s);
+      s.first_channel = s.end_channel;
+    }
+  }
+  if (s.first_channel < s.end_channel) tiles<Taps, Stride, Inputs>(r, s, AllLanes<float>());
+  if (s.end_channel == end) return;
+  s.first_channel = std::exchange(s.end_channel, end);
+  tiles<Taps, Stride, Inputs>(r, s, LastChannels{static_cast<size_t>(end - s.first_channel)});
+}
+
+// Stretches are small enough that one finds in L1 the input rows that it shares with the one above.
+template <int Taps, int Stride, template <class> class Inputs>
+void convolve(const DepthwiseRows& r) {
+  constexpr int64_t pixels = 32;
+  const int64_t channels = 2 * r.width.output <= pixels ? 64 : 32;
+  for (int64_t column = 0; column < r.width.output; column += pixels) {
+    const int64_t end = std::min(column + pixels, r.width.output);
+    for (int64_t channel = 0; channel < r.channels; channel += channels) {
+      for (int64_t row = 0; row < r.rows; ++row) {
+        convolve_stretch<Taps, Stride, Inputs>(
+            r, {r.inputs + row * r.filter_rows, column, end, channel,
+                std::min(channel + channels, r.channels), row * r.width.output * r.output.stride});
+      }
+    }
   }
 }
 
@@ -190,20 +278,20 @@ HWY_FLATTEN void add_depthwise_gradient(const RowSet& windows, const float* grad
   }
 }
 
-template <int Height, int Stride>
-DepthwiseKernel two_rows() {
-  return {convolve<Height, Stride, 2>, 2, Stride + Height, float_lanes};
+decltype(DepthwiseKernel::convolve) version_for(const WindowAxis& width, bool has_groups) {
+  const auto is = [&](int64_t taps, int64_t stride) {
+    return width.kernel == taps && width.stride == stride && width.dilation == 1;
+  };
+  if (has_groups) return is(3, 1) ? convolve<3, 1, GroupChannels> : convolve<1, 1, GroupChannels>;
+  if (is(3, 1)) return convolve<3, 1, SameChannels>;
+  if (is(3, 2)) return convolve<3, 2, SameChannels>;
+  if (is(5, 1)) return convolve<5, 1, SameChannels>;
+  if (is(5, 2)) return convolve<5, 2, SameChannels>;
+  return is(7, 1) ? convolve<7, 1, SameChannels> : convolve<1, 1, SameChannels>;
 }
 
-DepthwiseKernel choose_depthwise(const WindowAxis& height, const WindowAxis& width) {
-  if (height.kernel == 3 && width.kernel == 3 && width.dilation == 1 && width.stride <= 2) {
-    return {width.stride == 1 ? convolve_3x3<1> : convolve_3x3<2>, 1, 3, float_lanes};
-  }
-  if (height.dilation == 1 && height.stride <= 2) {
-    if (height.kernel == 5) return height.stride == 1 ? two_rows<5, 1>() : two_rows<5, 2>();
-    if (height.kernel == 7 && height.stride == 1) return two_rows<7, 1>();
-  }
-  return {convolve<1, 1, 1>, 1, height.kernel, float_lanes};
+DepthwiseKernel choose_depthwise(const WindowAxis& width, bool has_groups) {
+  return {version_for(width, has_groups), float_lanes};
 }
 
 }  // namespace
@@ -220,8 +308,8 @@ DepthwiseGradientFunction depthwise_gradient_function() {
   return GRAFT_DISPATCH(add_depthwise_gradient);
 }
 
-DepthwiseKernel depthwise_kernel(const WindowAxis& height, const WindowAxis& width) {
-  return GRAFT_DISPATCH(choose_depthwise)(height, width);
+DepthwiseKernel depthwise_kernel(const WindowAxis& width, bool has_groups) {
+  return GRAFT_DISPATCH(choose_depthwise)(width, has_groups);
 }
 
 }  // namespace graft::dnn::simd

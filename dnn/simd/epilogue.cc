@@ -17,11 +17,13 @@ namespace {
 
 // A long function of one vector is a chain that mostly waits for itself, so several go together.
 template <Activation Kind>
-void activate_together(float* values, int64_t columns, int64_t rows, int64_t stride) {
+void activate_together(float alpha, float beta, float* values, int64_t columns, int64_t rows,
+                       int64_t stride) {
   constexpr hn::ScalableTag<float> d;
   constexpr int64_t lanes = hn::MaxLanes(d);
   const auto apply = [&](float* at, auto... offsets) HWY_ATTR {
-    const hn::Vec<decltype(d)> results[] = {activate(d, Kind, hn::LoadU(d, at + offsets), 0, 0)...};
+    const hn::Vec<decltype(d)> results[] = {
+        activate(d, Kind, hn::LoadU(d, at + offsets), alpha, beta)...};
     const auto* result = results;
     (hn::StoreU(*result++, d, at + offsets), ...);
   };
@@ -35,7 +37,7 @@ void activate_together(float* values, int64_t columns, int64_t rows, int64_t str
       apply(values + i, 0, lanes, 2 * lanes, 3 * lanes);
     for (; i + 2 * lanes <= columns; i += 2 * lanes) apply(values + i, 0, lanes);
     for_each_vector(columns - i, [&](int64_t j, auto part) HWY_ATTR {
-      part.store(activate(d, Kind, part.load(values + i + j), 0, 0), values + i + j);
+      part.store(activate(d, Kind, part.load(values + i + j), alpha, beta), values + i + j);
     });
   }
 }
@@ -44,13 +46,28 @@ void apply_epilogue(const Epilogue& epilogue, const float* residual, float* valu
                     int64_t rows, int64_t stride) {
   switch (residual == nullptr ? epilogue.activation : Activation::Identity) {
     case Activation::Gelu:
-      activate_together<Activation::Gelu>(values, columns, rows, stride);
+      activate_together<Activation::Gelu>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                          stride);
       return;
     case Activation::GeluTanh:
-      activate_together<Activation::GeluTanh>(values, columns, rows, stride);
+      activate_together<Activation::GeluTanh>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                              stride);
       return;
     case Activation::Silu:
-      activate_together<Activation::Silu>(values, columns, rows, stride);
+      activate_together<Activation::Silu>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                          stride);
+      return;
+    case Activation::HardSwish:
+      activate_together<Activation::HardSwish>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                               stride);
+      return;
+    case Activation::LeakyRelu:
+      activate_together<Activation::LeakyRelu>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                               stride);
+      return;
+    case Activation::Sigmoid:
+      activate_together<Activation::Sigmoid>(epilogue.alpha, epilogue.beta, values, columns, rows,
+                                             stride);
       return;
     default:
       break;

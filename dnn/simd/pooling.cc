@@ -54,27 +54,36 @@ struct Mean {
   }
 };
 
-// Reduces `count` neighbouring elements over the taps of `box`, where pixels are `pitch` apart.
+// Reduces four vectors over the taps of `box`, where pixels are `pitch` apart. Together they hide
+// the latency of `combine` and share the loops' overhead.
+template <class Rule, class T = typename Rule::Element>
+HWY_INLINE void reduce_four(const WindowBox& box, const T* x, int64_t pitch, int64_t x_step, T* y,
+                            int64_t y_step) {
+  const hn::ScalableTag<T> d;
+  const float scale = 1 / static_cast<float>(box.divisor);
+  auto v0 = hn::Set(d, Rule::identity), v1 = v0, v2 = v0, v3 = v0;
+  box.for_each([&](int64_t pixel) HWY_ATTR {
+    const T* tap = x + pixel * pitch;
+    v0 = Rule::combine(v0, hn::LoadU(d, tap));
+    v1 = Rule::combine(v1, hn::LoadU(d, tap + x_step));
+    v2 = Rule::combine(v2, hn::LoadU(d, tap + 2 * x_step));
+    v3 = Rule::combine(v3, hn::LoadU(d, tap + 3 * x_step));
+  });
+  hn::StoreU(Rule::finish(v0, scale), d, y);
+  hn::StoreU(Rule::finish(v1, scale), d, y + y_step);
+  hn::StoreU(Rule::finish(v2, scale), d, y + 2 * y_step);
+  hn::StoreU(Rule::finish(v3, scale), d, y + 3 * y_step);
+}
+
+// Reduces `count` neighbouring elements.
 template <class Rule, class T = typename Rule::Element>
 HWY_INLINE void reduce_box(const WindowBox& box, const T* x, int64_t pitch, int64_t count, T* y) {
   const hn::ScalableTag<T> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const float scale = 1 / static_cast<float>(box.divisor);
   const auto identity = hn::Set(d, Rule::identity);
-  // Four vectors at a time hide the latency of `combine` and share the loops' overhead.
   for (; count >= 4 * lanes; count -= 4 * lanes, x += 4 * lanes, y += 4 * lanes) {
-    auto v0 = identity, v1 = identity, v2 = identity, v3 = identity;
-    box.for_each([&](int64_t pixel) HWY_ATTR {
-      const T* tap = x + pixel * pitch;
-      v0 = Rule::combine(v0, hn::LoadU(d, tap));
-      v1 = Rule::combine(v1, hn::LoadU(d, tap + lanes));
-      v2 = Rule::combine(v2, hn::LoadU(d, tap + 2 * lanes));
-      v3 = Rule::combine(v3, hn::LoadU(d, tap + 3 * lanes));
-    });
-    hn::StoreU(Rule::finish(v0, scale), d, y);
-    hn::StoreU(Rule::finish(v1, scale), d, y + lanes);
-    hn::StoreU(Rule::finish(v2, scale), d, y + 2 * lanes);
-    hn::StoreU(Rule::finish(v3, scale), d, y + 3 * lanes);
+    reduce_four<Rule>(box, x, pitch, lanes, y, lanes);
   }
   for_each_vector<T>(count, [&](int64_t i, auto part) HWY_ATTR {
     auto total = identity;
@@ -89,13 +98,29 @@ void pool_channels(const PoolingGeometry& geometry, const void* x, void* y, int6
                    int64_t end) {
   const int64_t channels = geometry.channels;
   const int64_t width = geometry.output_width();
+  const PoolingAxis& axis = geometry.axes[2];
+  const auto lanes = static_cast<int64_t>(hn::Lanes(hn::ScalableTag<T>()));
+  // Then four neighbouring windows go together, where they are whole.
+  const bool has_few_vectors = channels % lanes == 0 && channels % (4 * lanes) != 0;
+  const auto is_whole = [&](int64_t column) {
+    return column < width && axis.spans[column].count == axis.window.kernel;
+  };
   for (int64_t row = begin; row < end; ++row) {
     const int64_t image = row / geometry.output_rows();
     const T* source = static_cast<const T*>(x) + image * geometry.input_pixels() * channels;
     T* target = static_cast<T*>(y) + row * width * channels;
     const WindowBox rows = geometry.row_box(row % geometry.output_rows());
-    for (int64_t column = 0; column < width; ++column, target += channels) {
-      reduce_box<Rule>(geometry.box(rows, column), source, channels, channels, target);
+    for (int64_t column = 0; column < width;) {
+      const WindowBox box = geometry.box(rows, column);
+      if (!has_few_vectors || !is_whole(column) || !is_whole(column + 3)) {
+        reduce_box<Rule>(box, source, channels, channels, target + column++ * channels);
+        continue;
+      }
+      for (int64_t i = 0; i < channels; i += lanes) {
+        reduce_four<Rule>(box, source + i, channels, axis.window.stride * channels,
+                          target + column * channels + i, channels);
+      }
+      column += 4;
     }
   }
 }

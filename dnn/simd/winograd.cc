@@ -1,5 +1,7 @@
 #include "graft/dnn/simd/winograd.h"
 
+#include <algorithm>
+
 #include "graft/dnn/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -8,7 +10,7 @@
 
 #include <hwy/highway.h>
 
-#include "graft/dnn/simd/product-inl.h"
+#include "graft/dnn/simd/eight_points-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
@@ -16,6 +18,7 @@ namespace {
 
 // The transforms along one axis, from interpolation at 0, ±1 and infinity.
 struct TwoOutputs {
+  static constexpr int taps = 3;
   static constexpr int outputs = 2;
   static constexpr int size = 4;
 
@@ -41,6 +44,7 @@ struct TwoOutputs {
 // Likewise at 0, ±a, ±b and infinity. Points near each other's reciprocals lose fewer digits than
 // the usual 1 and 2, and the powers of these are exact.
 struct FourOutputs {
+  static constexpr int taps = 3;
   static constexpr int outputs = 4;
   static constexpr int size = 6;
   static constexpr float a = 0.625F;
@@ -104,21 +108,32 @@ struct FourOutputs {
   }
 };
 
+// Calls `body(i)` for each line of a square. Unrolling the largest would only lengthen the code,
+// since it passes through the stack anyway.
+template <int Count, int Side, class Body>
+HWY_INLINE void for_each_line(const Body& body) {
+  if constexpr (Side < 8) {
+    GRAFT_UNROLL
+    for (int i = 0; i < Count; ++i) body(i);
+  } else {
+#pragma GCC unroll 1
+    for (int i = 0; i < Count; ++i) body(i);
+  }
+}
+
 // Applies `transform` to the rows and then the columns of a square. `load()` gives the elements
 // row by row, and `store(x, i, j)` takes the results.
 template <int From, int To, void (*transform)(const Floats (&)[From], Floats (&)[To]), class Load,
           class Store>
 HWY_INLINE void transform_square(const Load& load, const Store& store) {
   Floats rows[From][To];
-  GRAFT_UNROLL
-  for (int i = 0; i < From; ++i) {
+  for_each_line<From, std::max(From, To)>([&](int i) HWY_ATTR {
     Floats row[From];
     GRAFT_UNROLL
     for (int j = 0; j < From; ++j) row[j] = load();
     transform(row, rows[i]);
-  }
-  GRAFT_UNROLL
-  for (int j = 0; j < To; ++j) {
+  });
+  for_each_line<To, std::max(From, To)>([&](int j) HWY_ATTR {
     Floats column[From];
     Floats results[To];
     GRAFT_UNROLL
@@ -126,7 +141,7 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
     transform(column, results);
     GRAFT_UNROLL
     for (int i = 0; i < To; ++i) store(results[i], i, j);
-  }
+  });
 }
 
 // The filter's and the input's planes are stored column by column, so the outputs come transposed.
@@ -136,7 +151,7 @@ HWY_FLATTEN void transform_filter(const float* taps, int64_t count, float* plane
   for (int64_t i = 0; i < count; i += float_lanes) {
     const float* from = taps + i;
     float* to = planes + i;
-    transform_square<3, F::size, F::filter>(
+    transform_square<F::taps, F::size, F::filter>(
         [&]() HWY_ATTR { return hn::Load(FloatTag(), advance(from, count)); },
         [&](Floats x, int, int) HWY_ATTR { hn::Store(x, FloatTag(), advance(to, plane_stride)); });
   }
@@ -206,7 +221,11 @@ HWY_FLATTEN void add_to_taps(const float* planes, int64_t plane_stride, int64_t 
   }
 }
 
-WinogradKernel choose_winograd(int m) {
+WinogradKernel choose_winograd(int m, int taps) {
+  using Six = EightPoints<3>;
+  using Wide = EightPoints<5>;
+  if (taps == 5) return {transform_filter<Wide>, transform_input<Six>, transform_output<Wide>};
+  if (m == 6) return {transform_filter<Six>, transform_input<Six>, transform_output<Six>};
   if (m == 2) {
     return {transform_filter<TwoOutputs>, transform_input<TwoOutputs>,
             transform_output<TwoOutputs>};
@@ -224,7 +243,7 @@ namespace graft::dnn::simd {
 
 HWY_EXPORT(choose_winograd);
 
-WinogradKernel winograd_kernel(int m) { return GRAFT_DISPATCH(choose_winograd)(m); }
+WinogradKernel winograd_kernel(int m, int taps) { return GRAFT_DISPATCH(choose_winograd)(m, taps); }
 
 }  // namespace graft::dnn::simd
 #endif

@@ -16,6 +16,18 @@ graft_test(
 )
 
 graft_test(
+    name = "convolution_chain_test",
+    srcs = [
+        "convolution_chain_test.cc",
+        "random_epilogue.h",
+    ],
+    deps = [
+        "//dnn:convolution_chain",
+        "//test:kernel_checker",
+    ],
+)
+
+graft_test(
     name = "core_test",
     srcs = [
         "core_test.cc",

@@ -196,6 +196,16 @@ TEST(ConvolutionKernel, GemmAgreesOnRaggedImages) {
   }
 }
 
+TEST(ConvolutionKernel, PairedAgreesOnRaggedImages) {
+  Random random(13);
+  for (int i = 0; i < 10; ++i) {
+    Case c = random_case(random, i % 5 == 0 ? 1 : 2, Format::NHWC);
+    c.param.groups = 1;
+    if (i % 2 == 0) c.inputs = random.integer(60, 130);
+    check_forward(c, random, {"paired"});
+  }
+}
+
 TEST(ConvolutionKernel, DepthwiseAgreesOnEveryWindow) {
   Random random(3);
   for (int i = 0; i < 30; ++i) {
@@ -267,8 +277,78 @@ TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
     c.param.strides = c.param.dilations = {};
     c.param.groups = 1;
     if (i % 4 == 0) c.param.pads = {3, 0, 1, 4};  // The data gradient then crops.
-    check_planar(c, random, {"winograd2", "winograd4", "row_winograd"}, {"winograd4"});
+    check_planar(c, random, {"winograd2", "winograd4", "winograd6", "row_winograd"}, {"winograd4"});
   }
+}
+
+TEST(ConvolutionKernel, WinogradAgreesWithGroupsDilationsAndFiveTaps) {
+  Random random(9);
+  for (int i = 0; i < 12; ++i) {
+    Case c = random_case(random, 2, Format::NHWC);
+    c.kernel.assign(2, i % 2 == 0 ? 3 : 5);
+    c.param.strides = {};
+    c.param.dilations = {i % 3 + 1};
+    for (int64_t& size : c.size) size = c.window(0).extent() + random.integer(0, 14);
+    check_forward(c, random,
+                  i % 2 == 0 ? Names{"winograd2", "winograd4", "winograd6"} : Names{"winograd5x5"});
+  }
+}
+
+TEST(ConvolutionKernel, DepthwiseAgreesOnSmallGroupsAndMultipliers) {
+  Random random(10);
+  const std::pair<int64_t, int64_t> groups[] = {{1, 2}, {1, 3}, {1, 8}, {2, 2}, {4, 4}, {2, 4}};
+  for (int i = 0; i < 18; ++i) {
+    Case c = random_case(random, i % 9 == 0 ? 1 : 2, Format::NHWC);
+    std::tie(c.inputs, c.outputs) = groups[i % 6];
+    c.param.groups = random.integer(16, 21);
+    if (i >= 12)
+      c = {{.format = Format::NHWC, .pads = {1}, .groups = c.param.groups},
+           1,
+           c.inputs,
+           c.outputs,
+           {4, random.integer(2, 40)},
+           {3, 3}};
+    check_forward(c, random, {"depthwise"});
+  }
+}
+
+void check_transposed(const Case& c, Random& random, const Names& algorithms) {
+  const dnn::Epilogue epilogue = random_epilogue(random);
+  KernelChecker::of<dnn::TransposedConvBias>({c.param, epilogue})
+      .set_lasting({0})
+      .expect_algorithms(algorithms)
+      .run(with_epilogue_inputs({c.filter(), c.y()}, epilogue, c.inputs * c.param.groups, c.x()),
+           {c.x()});
+}
+
+TEST(ConvolutionKernel, TransposedAgreesWithAnyEpilogue) {
+  Random random(11);
+  for (int i = 0; i < 30; ++i) {
+    Case c = random_case(random, i % 2 + 1, i % 5 == 0 ? Format::NCHW : Format::NHWC);
+    const bool is_strided = i % 3 != 0;
+    if (is_strided) c.param.strides[0] = random.integer(2, 3);
+    if (!is_strided) c.param.strides = {};
+    check_transposed(c, random, {i % 5 == 0 ? "via_nhwc" : (is_strided ? "phases" : "gemm")});
+  }
+}
+
+TEST(ConvolutionKernel, MergedPhasesAgreeOnEveryCropping) {
+  Random random(12);
+  for (int i = 0; i < 20; ++i) {
+    Case c = random_case(random, i % 4 == 0 ? 1 : 2, Format::NHWC);
+    c.param.groups = 1;
+    c.param.dilations = {};
+    if (i % 3 == 0) c.inputs = 1;
+    for (size_t axis = 0; axis < c.size.size(); ++axis) {
+      c.param.strides[axis] = random.integer(axis == 0 ? 2 : 1, 3);
+      c.kernel[axis] = c.param.strides[axis] * random.integer(1, 2);
+      c.size[axis] = c.kernel[axis] + random.integer(0, 12);
+    }
+    check_transposed(c, random, {"merged_phases"});
+  }
+  check_transposed(
+      {{.format = Format::NHWC, .strides = {2}, .pads = {1}}, 2, 20, 2, {60, 90}, {4, 4}}, random,
+      {"merged_phases"});
 }
 
 TEST(ConvolutionKernel, RowWinogradAgreesOnEveryHeightStrideAndDilation) {

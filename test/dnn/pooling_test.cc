@@ -127,6 +127,7 @@ TEST(PoolingKernel, FastAlgorithmsAgreeAcrossThreads) {
   for (const Format format : {Format::NCHW, Format::NHWC}) {
     for (const Mode mode : {Mode::Max, Mode::Average}) {
       check_both_directions({mode, format, {3, 3}, {2}, {}, {}, {1}}, {1, 35, 14, 70});
+      check_both_directions({mode, format, {3, 3}, {2}, {}, {}, {1}}, {1, 5, 23, 16});
     }
   }
 }

@@ -56,9 +56,8 @@ TEST_F(Fusion, ABatchNormFoldsIntoATransposedConvolution) {
     return opr::ConvolutionBackwardData::make(weight({4, 6 / groups, 2, 2}), x, {},
                                               {.strides = {2, 2}, .groups = groups});
   };
-  EXPECT_EQ(optimize({batch_norm(transposed(1), 6)}), "ConvolutionBackwardData Add");
-  EXPECT_EQ(optimize({batch_norm(transposed(1) + weight({6, 1, 1}), 6)}),
-            "ConvolutionBackwardData Add");
+  EXPECT_EQ(optimize({batch_norm(transposed(1), 6)}), "TransposedConvBias");
+  EXPECT_EQ(optimize({batch_norm(transposed(1) + weight({6, 1, 1}), 6)}), "TransposedConvBias");
   EXPECT_EQ(optimize({batch_norm(transposed(1) + weight({12}), 6)}),
             "ConvolutionBackwardData Add MulAdd");
   EXPECT_EQ(optimize({batch_norm(transposed(2), 6)}), "ConvolutionBackwardData MulAdd");
@@ -165,6 +164,7 @@ TEST_F(Fusion, SoftmaxFusesOnlyIntoOneRowForEachImage) {
 using Layout = PassFixture;
 
 TEST_F(Layout, ARegionHasATransposeAtEachEnd) {
+  options.disabled_passes = {"chain_convolutions"};
   const SymbolVar x = conv(input({1, 3, 6, 6}, Shape::unknown()), 3, 4);
   const SymbolVar both = opr::Concat::make({x, opr::sin(x) * weight({4, 1, 1})}, 1);
   const SymbolVar pooled = opr::Pooling::make(both, {.window = {2, 2}});

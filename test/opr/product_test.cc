@@ -1,5 +1,6 @@
 // Matrix products and convolutions.
 #include "graft/opr/convolution.h"
+#include "graft/opr/convolution_chain.h"
 #include "graft/opr/matrix_mul.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
@@ -224,6 +225,40 @@ TEST(ConvBias, AddsBothBeforeTheActivation) {
       checker.run({x, filter, TensorShape{y[dnn::channel_axis(conv.format, y.ndim)]}, y});
     }
   });
+}
+
+TEST(TransposedConvBias, AddsBothBeforeTheActivation) {
+  for_each_geometry([](const Convolution::Param& conv, const std::vector<Shapes>& runs) {
+    const TransposedConvBias::Param param{conv, {.activation = Activation::Sigmoid}};
+    auto checker = check<4>(
+        [&](Vars in) { return TransposedConvBias::make(in[0], in[1], in[2], in[3], param); },
+        [&](Numbers in) {
+          const auto forward = [&](const Array& x) { return convolved(conv, x, in[0]); };
+          return finished(adjoint(forward, in[3].shape, in[1]),
+                          spread(in[2], conv.format, in[3].shape.ndim), in[3], Activation::Sigmoid);
+        });
+    for (const auto& [x, filter, y] : runs) {
+      checker.run({filter, y, TensorShape{x[dnn::channel_axis(conv.format, x.ndim)]}, x});
+    }
+  });
+}
+
+TEST(ConvolutionChain, AppliesItsLayersInTurn) {
+  const Convolution::Param conv{Format::NHWC, FilterFormat::OIHW, {1, 1}, {1, 1}, Padding::SAME};
+  const ConvolutionChain::Param param{
+      Format::NCHW,
+      {ConvBias::Param{conv, {.has_bias = true}}, dnn::ConvolutionChain::Gate{true},
+       dnn::Pooling::Param{dnn::PoolingMode::Average, Format::NHWC, {2, 1}}}};
+  check<4>([&](Vars in) { return ConvolutionChain::make({in[0], in[1], in[2], in[3]}, param); },
+           [&](Numbers in) {
+             const Array y = convolved(conv, as_stored(in[0], Format::NHWC), in[1]);
+             return Array(with(y.shape, 1, y.shape[1] - 1), [&](const Index& i) {
+               return ((y[i] + y[with(i, 1, i[1] + 1)]) / 2 + in[2][i]) * (in[3][i] + 1);
+             });
+           })
+      .run({{{2, 2, 3, 3}, {3, 2, 3, 3}, {3}, {2, 1, 1, 3}}})
+      .run({{{1, 1, 4, 1}, {2, 1, 2, 1}, {2}, {1, 1, 1, 2}}})
+      .run({{{0, 2, 3, 3}, {3, 2, 3, 3}, {3}, {0, 1, 1, 3}}});
 }
 
 using Convolving = GraphTest;
