@@ -12,7 +12,8 @@ from .worker import GRAFT, Worker, started
 
 __all__ = ["GRAFT", "RaceError", "call"]
 
-# A peer stays in the race with a hundred times the error that graft is allowed.
+# A peer stays in the race with a hundred times the error that graft is allowed, or ten times
+# on a quantized model.
 PEER_TOLERANCE = 1e-2
 
 
@@ -64,7 +65,7 @@ def graft_error(settings: Settings, model: Path, case: Case, threads: int) -> fl
 def enter(stack: ExitStack, runtime: str, case: Case, threads: int, result: Result) -> Worker:
     worker = stack.enter_context(started(runtime, case, threads))
     error = worker.error()
-    if runtime == GRAFT or not error <= PEER_TOLERANCE:
+    if runtime == GRAFT or not error <= max(PEER_TOLERANCE, 10 * case.tolerance):
         accept(case, error, runtime)
     result.errors[runtime] = max(error, result.errors.get(runtime, 0))
     result.add(runtime, threads, "first_result_ms", worker.first_result_ms)
