@@ -11,7 +11,9 @@ namespace {
 
 using simd::ScoreMask;
 
-constexpr int64_t most_block_rows = 48;
+// Blocks are whole tiles of the product's kernel.
+constexpr int64_t tile_rows = 6;
+constexpr int64_t most_block_rows = 8 * tile_rows;
 // So few queries read the keys and values where they lie, since packing would cost more.
 constexpr int64_t few_queries = 3;
 // Beside a score above `visible`, one that is masked by `hidden` gets a weight of exactly 0.
@@ -48,8 +50,8 @@ class AttentionBlocks {
         by_values_(g_.width),
         pitch_(odd_lines(g_.keys)),
         threads_(threads_for(problem.threads, work())),
-        blocks_(nr_blocks()),
-        block_(divide_up(g_.queries, blocks_)),
+        block_(block_rows()),
+        blocks_(divide_up(g_.queries, block_)),
         offsets_(reads_in_place_ ? strided_offsets(g_.keys, g_.k.row)
                                  : strided_offsets(block_, g_.q.row)),
         score_offsets_(strided_offsets(block_, pitch_)),
@@ -73,7 +75,8 @@ class AttentionBlocks {
                 .scores = scratch + key_floats_ + value_floats_};
       for (int64_t task = begin; task < end; ++task) {
         if (task == begin || task % blocks_ == 0) enter(args, task / blocks_, head);
-        attend(args, head, IndexRange{0, g_.queries}.part(task % blocks_, blocks_));
+        const int64_t first = task % blocks_ * block_;
+        attend(args, head, {first, std::min(first + block_, g_.queries)});
       }
     });
   }
@@ -96,10 +99,11 @@ class AttentionBlocks {
   }
 
   // A block's scores fit L1, unless that would leave too few rows to pay for reading the keys.
-  int64_t nr_blocks() const {
+  int64_t block_rows() const {
     const auto fitting = static_cast<int64_t>(cache_sizes().l1 * 3 / 4 / sizeof(float)) / pitch_;
-    const int64_t rows = std::clamp<int64_t>(fitting / 6 * 6, 24, most_block_rows);
-    return std::clamp(divide_up(threads_, g_.heads), divide_up(g_.queries, rows), g_.queries);
+    const int64_t most = std::clamp<int64_t>(fitting / tile_rows * tile_rows, 24, most_block_rows);
+    const int64_t blocks = std::max(divide_up(threads_, g_.heads), divide_up(g_.queries, most));
+    return std::min(divide_up(g_.queries, blocks * tile_rows) * tile_rows, g_.queries);
   }
 
   int64_t share_floats() const { return key_floats_ + value_floats_ + block_ * pitch_; }
@@ -207,8 +211,8 @@ class AttentionBlocks {
   Gemm by_values_;
   int64_t pitch_;
   int threads_;
-  int64_t blocks_;
   int64_t block_;
+  int64_t blocks_;
   // Of the rows that are read in place: the keys', or else a block of queries'.
   std::vector<int64_t> offsets_;
   std::vector<int64_t> score_offsets_;

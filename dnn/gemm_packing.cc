@@ -8,6 +8,8 @@
 namespace graft::dnn {
 namespace {
 
+constexpr int64_t line = 16;
+
 // A panel's rows are too short to pay for a call of memcpy.
 void copy_row(const float* from, int64_t count, float* to) {
   constexpr int64_t chunk = 8;
@@ -80,12 +82,27 @@ void pack_by_rows(const PanelSource s, int64_t width, float* panel) {
   }
 }
 
+// The usual case: full rows of a plain matrix, which are a cache line each.
+void pack_lines(const float* from, Steps rows, float* panel) {
+  constexpr int64_t ahead = 16;
+  for (int64_t i = 0; i < rows.count; ++i, from += rows.stride, panel += line) {
+    if (i + ahead < rows.count) {
+      __builtin_prefetch(from + ahead * rows.stride);
+      __builtin_prefetch(from + ahead * rows.stride + line - 1);
+    }
+    std::memcpy(panel, from, line * sizeof(float));
+  }
+}
+
 }  // namespace
 
 void pack_panel(const PanelSource& source, int64_t width, float* panel) {
   if (source.columns.count < width) std::fill_n(panel, source.rows() * width, 0.0F);
   if (source.columns.stride != 1 && has_contiguous_columns(source)) {
     pack_transposed(source, width, panel);
+  } else if (width == line && source.columns.count == line && source.columns.stride == 1 &&
+             source.rows() == source.inner.count) {
+    pack_lines(source.data, source.inner, panel);
   } else {
     pack_by_rows(source, width, panel);
   }

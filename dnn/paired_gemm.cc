@@ -96,15 +96,20 @@ void PairedGemm::pack(const PanelSource& source, int threads, float* packed) con
     return packed + slice_offset(panel + 1, 0) - padded_depth_ * width;
   };
   std::vector<float> largest(threads * depth_ * lanes);
+  // A matrix that is stored by rows is read a few of them at a time, and not a page for each line.
+  const bool is_by_rows = source.columns.stride == 1 && source.inner.count == depth_;
   parallel_ranges(threads, nr_panels(), [&](int64_t begin, int64_t end, int piece) {
-    for (int64_t i = begin; i < end; ++i) {
-      PanelSource part = source;
-      part.data += i * width * source.columns.stride;
-      part.columns.count = std::min(width, columns_ - i * width);
-      pack_panel(part, width, plain_rows(i));
-      std::fill(plain_rows(i) + depth_ * width, plain_rows(i) + padded_depth_ * width, 0.0F);
-      kernel_.find_largest(plain_rows(i), depth_, largest.data() + piece * depth_ * lanes);
-    }
+    IndexRange{0, depth_}.for_each_block(is_by_rows ? 64 : depth_, [&](IndexRange rows) {
+      for (int64_t i = begin; i < end; ++i) {
+        PanelSource part = source;
+        part.data += i * width * source.columns.stride + rows.begin * source.inner.stride;
+        part.columns.count = std::min(width, columns_ - i * width);
+        if (is_by_rows) part.inner.count = rows.size();
+        float* const to = plain_rows(i) + rows.begin * width;
+        pack_panel(part, width, to);
+        kernel_.find_largest(to, rows.size(), &largest[(piece * depth_ + rows.begin) * lanes]);
+      }
+    });
   });
   std::vector<float> inverses(padded_depth_);
   std::fill(packed, packed + slice_offset(0, 0), 0.0F);
@@ -119,6 +124,7 @@ void PairedGemm::pack(const PanelSource& source, int threads, float* packed) con
   }
   parallel_ranges(threads, nr_panels(), [&](int64_t begin, int64_t end, int /*piece*/) {
     for (int64_t i = begin; i < end; ++i) {
+      std::fill(plain_rows(i) + depth_ * width, plain_rows(i) + padded_depth_ * width, 0.0F);
       for (int64_t slice = 0; slice < slices_; ++slice) {
         const IndexRange rows = depths(slice);
         kernel_.pack_slice(plain_rows(i) + rows.begin * width, inverses.data() + rows.begin,
@@ -194,6 +200,10 @@ void PairedGemm::multiply_row(const float* tiles, const float* packed, IndexRang
   const int64_t length = divide_up(panels.size(), paired_streams);
   for (int64_t first = panels.begin; first < panels.begin + length; ++first) {
     std::fill_n(sums, paired_streams * width, 0.0F);
+    for (int64_t panel = first; panel < panels.end; panel += length) {
+      __builtin_prefetch(c.data + panel * width);
+      if (c.bias != nullptr) __builtin_prefetch(c.bias + panel * width);
+    }
     for (int64_t slice = 0; slice < slices_; ++slice) {
       const float* slices[paired_streams];
       for (int i = 0; i < paired_streams; ++i) {
@@ -203,12 +213,8 @@ void PairedGemm::multiply_row(const float* tiles, const float* packed, IndexRang
       kernel_.add_row(tiles + slice * block_floats(1), slices, depths(slice).size(), sums);
     }
     const float* sum = sums;
-    for (int64_t panel = first; panel < panels.end; panel += length) {
-      for (int64_t j = panel * width; j < std::min((panel + 1) * width, columns_); ++j) {
-        const float x =
-            *sum++ + (c.bias != nullptr ? c.bias[j] : 0) + (c.addend != nullptr ? c.addend[j] : 0);
-        c.data[j] = std::min(std::max(x, c.low), c.high);
-      }
+    for (int64_t panel = first; panel < panels.end; panel += length, sum += width) {
+      kernel_.store_row(sum, std::min(width, columns_ - panel * width), c.at(0, panel * width));
     }
   }
 }

@@ -31,13 +31,21 @@ void pack_constants(const Segment& segment, int threads) {
   // The largest sources are in memory while little else is, and the threads finish together.
   std::ranges::stable_sort(unfilled, std::greater(),
                            [](const auto* entry) { return entry->weight->layout().bytes(); });
-  for_each_in_parallel(unfilled, threads, [](const Segment::ConstantPacking* entry) {
+  const auto fill = [](const Segment::ConstantPacking* entry) {
     try {
       entry->packed->fill(entry->packing, entry->weight->value());
     } catch (...) {
       rethrow_naming(*entry->node);
     }
-  });
+  };
+  // One that outweighs half a thread's share is packed alone, by all the threads.
+  size_t bytes = 0;
+  for (const auto* entry : unfilled) bytes += entry->packing.bytes;
+  std::span rest(unfilled);
+  for (; !rest.empty() && rest[0]->packing.bytes * 2 * threads > bytes; rest = rest.subspan(1)) {
+    fill(rest[0]);
+  }
+  for_each_in_parallel(rest, threads, fill);
   segment.are_constants_packed.store(true, std::memory_order_release);
 }
 

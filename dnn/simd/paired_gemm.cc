@@ -334,6 +334,12 @@ HWY_FLATTEN void add_row(const float* tile, const float* const* slices, int64_t 
   });
 }
 
+void store_row(const float* sums, int64_t columns, const Destination& c) {
+  for_each_channel_vector(columns, [&](int64_t j, auto part) HWY_ATTR {
+    store_result(hn::Add(hn::LoadU(d, sums + j), load_bias(c, j, part)), c, j, part);
+  });
+}
+
 void multiply(const PairedProduct& product) {
   static constexpr void (*by_rows[most_rows])(Progress&, int64_t) = {
       multiply_tiles<1>, multiply_tiles<2>, multiply_tiles<3>, multiply_tiles<4>,
@@ -353,7 +359,7 @@ void multiply(const PairedProduct& product) {
 }
 
 PairedKernel describe_paired() {
-  return {width, find_largest, pack_slice, pack_tile, multiply, add_row};
+  return {width, find_largest, pack_slice, pack_tile, multiply, add_row, store_row};
 }
 
 }  // namespace

@@ -56,6 +56,8 @@ struct PairedKernel {
   void (*multiply)(const PairedProduct& product);
   /// Adds the products of a tile of one row and `paired_streams` slices to `sums`, side by side.
   void (*add_row)(const float* tile, const float* const* slices, int64_t depth, float* sums);
+  /// Finishes the first `columns` of those sums.
+  void (*store_row)(const float* sums, int64_t columns, const Destination& c);
 };
 
 /// The version for the current instruction set.
