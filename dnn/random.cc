@@ -1,8 +1,8 @@
 #include "graft/dnn/random.h"
 
 #include <cmath>
-#include <numbers>
 #include <random>
+#include <utility>
 
 #include "graft/dnn/real_kernel.h"
 
@@ -13,15 +13,27 @@ namespace {
 struct Stream {
   std::mt19937 engine;
   bool is_seeded;
+  bool has_spare;
+  double spare;
 
   double uniform() {
     const auto high = static_cast<double>(engine() >> 5);
     return (high * 0x1p26 + static_cast<double>(engine() >> 6)) * 0x1p-53;
   }
 
+  // Marsaglia's polar method, which makes two at a time.
   double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
+    if (std::exchange(has_spare, false)) return spare;
+    while (true) {
+      const double x = 2 * uniform() - 1;
+      const double y = 2 * uniform() - 1;
+      const double square = x * x + y * y;
+      if (square >= 1 || square == 0) continue;
+      const double scale = std::sqrt(-2 * std::log(square) / square);
+      spare = scale * x;
+      has_spare = true;
+      return scale * y;
+    }
   }
 };
 static_assert(std::is_trivially_copyable_v<Stream>, "contexts copy their state as bytes");

@@ -97,6 +97,8 @@ TEST(RandomTensor, HasTheMomentsOfItsDistribution) {
 TEST_F(Numeric, UniformNumbersAreThoseOfNumPy) {
   EXPECT_TRUE(
       gives(RandomTensor::make(list({3}), {.seed = 0}), {3}, {0.5488135, 0.7151894, 0.6027634}));
+  EXPECT_TRUE(gives(RandomTensor::make(list({3}), {.normal = true, .seed = 0}), {3},
+                    {1.7640524, 0.4001572, 0.978738}));
 }
 
 TEST(KeyedRandom, GivesSplitMixFromTheKeysRowOn) {
