@@ -47,6 +47,10 @@ class Regions final : public ChannelsLast {
       node_ = &node;
       undoes_transposes_ = undoes_transposes_ || leaves_with_channels_last(node);
       node.op().channels_last(*this);
+      if (ends_a_shuffle(node)) {
+        const SymbolVar shuffled = rewriter_.copy(node).output();
+        converted_[node.output().node()] = to_channels_last(shuffled, shuffled.type().shape.rank());
+      }
       return std::exchange(results_, {});
     });
   }
@@ -60,6 +64,21 @@ class Regions final : public ChannelsLast {
     if (transpose == nullptr || !is_converted(0)) return false;
     const std::vector<int64_t>& order = transpose->param().order;
     return order.size() > 3 && order == channels_last_order(static_cast<int>(order.size()));
+  }
+
+  // A pixel shuffle or a channel shuffle splits the axes of an image, permutes them and merges them
+  // again. The region goes on behind it, and its transpose merges with those on either side.
+  bool ends_a_shuffle(const OperatorNode& node) const {
+    if (!node.same_type<opr::Reshape>()) return false;
+    const OperatorNode& middle = node.input(0).owner();
+    const auto* transpose = middle.try_cast_final<opr::Transpose>();
+    if (transpose == nullptr || !middle.input(0).owner().same_type<opr::Reshape>()) return false;
+    const SymbolVar image = middle.input(0).owner().input(0);
+    const Shape& before = image.type().shape;
+    const Shape& after = node.output().type().shape;
+    const std::vector<int64_t>& order = transpose->param().order;
+    return converted_.contains(image.node()) && before.has_rank() && after.has_rank() &&
+           after.rank() == before.rank() && std::ssize(order) > before.rank() && order[0] == 0;
   }
 
   const OperatorNode& node() const override { return *node_; }

@@ -197,6 +197,15 @@ TEST_F(Layout, APixelShuffleOfUnknownSizeKeepsOneTranspose) {
   EXPECT_EQ(titles.find("Transpose", 1), titles.rfind("Transpose")) << titles;
 }
 
+TEST_F(Layout, ARegionGoesOnBehindAChannelShuffle) {
+  const SymbolVar groups = conv(input({1, 3, 5, 4}), 3, 8).reshape({1, 2, 4, 5, 4});
+  const SymbolVar shuffled = Transpose::make(groups, {0, 2, 1, 3, 4}).reshape({1, 8, 5, 4});
+  const SymbolVarArray halves = opr::Split::make(shuffled, 1, {4, 4});
+  const SymbolVar joined = opr::Concat::make({halves[0], conv(halves[1], 4, 4)}, 1);
+  EXPECT_EQ(optimize({joined}),
+            "Transpose Convolution Reshape Transpose Reshape Split Convolution Concat Transpose");
+}
+
 TEST_F(Layout, TransposesAroundEachConvolutionHideNoFusion) {
   const auto layer = [&](SymbolVar image) {
     image = Transpose::make(Pad::make(image, {0, 1, 1, 0, 0, 1, 1, 0}), {0, 3, 1, 2});
