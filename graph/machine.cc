@@ -1,5 +1,7 @@
 #include "graft/graph/machine.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -46,6 +48,9 @@ void pack_constants(const Segment& segment, int threads) {
     fill(rest[0]);
   }
   for_each_in_parallel(rest, threads, fill);
+  // The passes and the sources have left megabytes free on the heap, and the arena comes next.
+  constexpr size_t large_model_bytes = size_t{4} << 20;
+  if (bytes >= large_model_bytes) malloc_trim(0);
   segment.are_constants_packed.store(true, std::memory_order_release);
 }
 

@@ -136,11 +136,15 @@ bool ImmutableTensor::merges_by_value() const {
 }
 
 bool ImmutableTensor::same_as(const Operator& other) const {
-  return merges_by_value() && Operator::same_as(other);
+  const auto* constant = dynamic_cast<const ImmutableTensor*>(&other);
+  return constant != nullptr && merges_by_value() && constant->merges_by_value() &&
+         value().identical_to(constant->value());
 }
 
 uint64_t ImmutableTensor::hash() const {
-  return merges_by_value() ? Operator::hash() : address_hash(this);
+  if (!merges_by_value()) return address_hash(this);
+  return std::hash<std::string_view>()(
+      {static_cast<const char*>(value().raw_ptr()), value().bytes()});
 }
 
 SymbolVar scalar(ComputingGraph& graph, double value, DType dtype) {
