@@ -62,7 +62,8 @@ class IntegerGemm {
  private:
   struct Scratch {
     uint8_t* windows;
-    // One tile's rows, for the panels that are wide.
+    // One tile's rows, for the panels that are shuffled and those that are wide.
+    uint8_t* shuffled_rows;
     int16_t* wide_rows;
     int32_t* sums;
     // For each column of a group of channels.
@@ -86,6 +87,7 @@ class IntegerGemm {
     WorkspaceParts parts(memory);
     const int64_t columns = panels_.per_group() * width_;
     return {parts.take<uint8_t>(reads_in_place_ ? 0 : block_ * stride_ + 64),
+            parts.take<uint8_t>(integer_tile_rows * panels_.depth()),
             parts.take<int16_t>(integer_tile_rows * panels_.depth()),
             parts.take<int32_t>(integer_tile_rows * integer_sums_stride),
             parts.take<int32_t>(columns),
@@ -156,14 +158,21 @@ class IntegerGemm {
       const int32_t* start = scratch.start + i * width_;
       const simd::Lookahead own{ahead.next, ahead.step << panel.log_steps};
       ahead.next = static_cast<const char*>(ahead.next) + panel.groups * own.step;
+      const int64_t depth = panels_.depth();
       if (!panel.is_wide) {
+        const bool is_shuffled = panel.order != 0;
+        if (is_shuffled) {
+          functions_.shuffle(values, rows, stride_,
+                             reinterpret_cast<const uint8_t*>(packed + panel.order), depth,
+                             scratch.shuffled_rows);
+        }
         const auto& by_rows = uses_dot_ ? functions_.dot : functions_.narrow[panel.log_steps];
-        by_rows[rows - 1]({values, stride_, packed + panel.weights,
+        by_rows[rows - 1]({is_shuffled ? scratch.shuffled_rows : values,
+                           is_shuffled ? depth : stride_, packed + panel.weights,
                            reinterpret_cast<const int32_t*>(packed + panel.places), panel.groups,
                            start, sums, own});
         continue;
       }
-      const int64_t depth = panels_.depth();
       for (int64_t row = 0; row < rows && !has_wide_rows; ++row) {
         std::copy_n(values + row * stride_, depth, scratch.wide_rows + row * depth);
       }

@@ -47,6 +47,56 @@ void move_excess(int8_t* group, int8_t* excess, int64_t steps, int64_t width) {
   }
 }
 
+constexpr int block_rows = 16;
+using BlockRows = int16_t[block_rows][most_sums / 2];
+
+// Pairs of rows that fit one sum in every column, as far as a greedy search finds them. The rows
+// with the fewest possible partners choose first.
+void find_pairs(const BlockRows& rows, uint8_t* order) {
+  uint8_t fits[block_rows][block_rows] = {};
+  uint8_t partners[block_rows] = {};
+  for (int i = 0; i < block_rows; ++i) {
+    for (int j = 0; j < i; ++j) {
+      int16_t largest = 0;
+      for (int64_t c = 0; c < most_sums / 2; ++c) {
+        const auto sum = static_cast<int16_t>(rows[i][c] + rows[j][c]);
+        largest = std::max({largest, sum, static_cast<int16_t>(-sum)});
+      }
+      fits[i][j] = fits[j][i] = largest <= budget ? 1 : 0;
+      partners[i] += fits[i][j];
+      partners[j] += fits[i][j];
+    }
+  }
+  constexpr uint8_t taken = 100;
+  for (int place = 0; place < block_rows; ++place) {
+    int least = INT32_MAX;
+    for (int i = 0; i < block_rows; ++i) {
+      const bool suits = place % 2 == 0 || fits[order[place - 1]][i] != 0;
+      least = std::min(least, (partners[i] + (suits ? 0 : block_rows)) * block_rows + i);
+    }
+    const int chosen = least % block_rows;
+    order[place] = static_cast<uint8_t>(chosen);
+    for (int i = 0; i < block_rows; ++i) partners[i] -= fits[chosen][i];
+    partners[chosen] = taken;
+  }
+}
+
+// Reorders the rows of four steps, and lists where each came from.
+void pair_up_rows(int8_t* steps, int64_t width, uint8_t* order) {
+  const auto at = [&](int64_t row, int64_t column) -> int8_t& {
+    return steps[(row / 4 * width + column) * 4 + row % 4];
+  };
+  BlockRows rows = {};
+  for (int row = 0; row < block_rows; ++row) {
+    // NOLINTNEXTLINE(*-signed-char-misuse)
+    for (int64_t c = 0; c < width; ++c) rows[row][c] = at(row, c);
+  }
+  find_pairs(rows, order);
+  for (int row = 0; row < block_rows; ++row) {
+    for (int64_t c = 0; c < width; ++c) at(row, c) = static_cast<int8_t>(rows[order[row]][c]);
+  }
+}
+
 }  // namespace
 
 IntegerPanels::IntegerPanels(const IntegerProduct& product, int64_t depth, int64_t width,
@@ -58,7 +108,8 @@ IntegerPanels::IntegerPanels(const IntegerProduct& product, int64_t depth, int64
       per_group_(divide_up(product.geometry().group_outputs, width)),
       count_(per_group_ * product.geometry().groups),
       sums_offset_(align_up((count_ + 1) * sizeof(Panel))),
-      places_offset_(sums_offset_ + align_up(count_ * width * sizeof(int32_t))),
+      orders_offset_(sums_offset_ + align_up(count_ * width * sizeof(int32_t))),
+      places_offset_(orders_offset_ + align_up(count_ * depth)),
       weights_offset_(places_offset_ + align_up(count_ * 2 * steps_ * sizeof(int32_t))) {}
 
 Packing IntegerPanels::packing() const {
@@ -78,20 +129,38 @@ void IntegerPanels::pack(const void* weights, std::byte* packed) const {
   Panel next{static_cast<int64_t>(weights_offset_), static_cast<int64_t>(places_offset_)};
   for (int64_t i = 0; i < count_; ++i) {
     Panel& panel = panels[i] = next;
-    auto* steps = reinterpret_cast<int8_t*>(packed + panel.weights);
-    interleave(weights, i, steps, reinterpret_cast<int32_t*>(packed + sums_offset_) + i * width_);
-    if (!for_dot_) choose_groups(steps, panel);
-    if (panel.is_wide) {
-      widen(steps);
-      panel.groups = 2 * steps_;
-    } else {
-      panel.groups = split_groups(steps, int64_t{1} << panel.log_steps,
-                                  reinterpret_cast<int32_t*>(packed + panel.places));
-    }
+    pack_panel(weights, i, packed, panel);
     next.weights += (panel.groups << panel.log_steps) * 4 * width_;
     next.places += panel.groups * int64_t{sizeof(int32_t)};
   }
   panels[count_] = next;
+}
+
+void IntegerPanels::pack_panel(const void* weights, int64_t index, std::byte* packed,
+                               Panel& panel) const {
+  auto* steps = reinterpret_cast<int8_t*>(packed + panel.weights);
+  int32_t* sums = reinterpret_cast<int32_t*>(packed + sums_offset_) + index * width_;
+  interleave(weights, index, steps, sums);
+  // Single steps cost 3 each, and shuffling the rows adds a few percent.
+  const int64_t shuffling = steps_ / 5;
+  const int64_t cost = for_dot_ ? 0 : choose_groups(steps, panel);
+  if (steps_ % 4 == 0 && cost > 3 * steps_ + 2 * shuffling) {
+    Panel shuffled = panel;
+    shuffled.order = static_cast<int64_t>(orders_offset_) + index * depth();
+    for (int64_t step = 0; step < steps_; step += 4) {
+      pair_up_rows(steps + step * 4 * width_, width_,
+                   reinterpret_cast<uint8_t*>(packed + shuffled.order) + 4 * step);
+    }
+    if (choose_groups(steps, shuffled) + shuffling < cost) {
+      panel = shuffled;
+    } else {
+      interleave(weights, index, steps, sums);
+    }
+  }
+  if (panel.is_wide) widen(steps);
+  panel.groups = panel.is_wide ? 2 * steps_
+                               : split_groups(steps, int64_t{1} << panel.log_steps,
+                                              reinterpret_cast<int32_t*>(packed + panel.places));
 }
 
 void IntegerPanels::interleave(const void* weights, int64_t panel, int8_t* steps,
@@ -120,10 +189,12 @@ void IntegerPanels::interleave(const void* weights, int64_t panel, int8_t* steps
   std::copy_n(totals, width_, sums);
 }
 
-void IntegerPanels::choose_groups(const int8_t* steps, Panel& panel) const {
+// Gives the cost of the choice, in instructions for each vector of sums.
+int64_t IntegerPanels::choose_groups(const int8_t* steps, Panel& panel) const {
   // A wide step multiplies and adds twice, and has its rows widened.
   int64_t least = 4 * steps_ + steps_ / 4 + 1;
   panel.is_wide = true;
+  panel.log_steps = 0;
   for (int64_t log = 0; log < 3 && steps_ % (1 << log) == 0; ++log) {
     const int64_t length = 1 << log;
     int64_t groups = 0;
@@ -137,6 +208,7 @@ void IntegerPanels::choose_groups(const int8_t* steps, Panel& panel) const {
     panel.log_steps = log;
     panel.is_wide = false;
   }
+  return least;
 }
 
 // In place, and so from the back.

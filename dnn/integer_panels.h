@@ -3,7 +3,8 @@
 // Without a dot-product instruction, products are fast only while they are summed in 16 bits, and
 // that is exact only where the weights of a sum are small enough. So each panel gets the longest
 // groups that suit its own weights. What is too much for a group moves to a further group at the
-// same place, which real weights seldom need. A panel that would need many is widened to int16.
+// same place, which real weights seldom need. A panel that would need many has its rows put in
+// an order that pairs them better, or as a last resort is widened to int16.
 #pragma once
 
 #include "graft/dnn/integer_product.h"
@@ -21,6 +22,8 @@ class IntegerPanels {
     int64_t log_steps;
     /// The weights are those of a `PairTile`, and a group is a pair.
     bool is_wide;
+    /// Unless 0, the offset of the order in which the rows' bytes are to be shuffled.
+    int64_t order;
   };
 
   /// A column is a filter in the order [tap][channel], with zeros up to `depth`, a multiple of 4.
@@ -43,7 +46,8 @@ class IntegerPanels {
  private:
   void pack(const void* weights, std::byte* packed) const;
   void interleave(const void* weights, int64_t panel, int8_t* steps, int32_t* sums) const;
-  void choose_groups(const int8_t* steps, Panel& panel) const;
+  int64_t choose_groups(const int8_t* steps, Panel& panel) const;
+  void pack_panel(const void* weights, int64_t index, std::byte* packed, Panel& panel) const;
   void widen(int8_t* steps) const;
   int64_t split_groups(int8_t* steps, int64_t group_steps, int32_t* places) const;
 
@@ -54,6 +58,7 @@ class IntegerPanels {
   int64_t per_group_;
   int64_t count_;
   size_t sums_offset_;
+  size_t orders_offset_;
   size_t places_offset_;
   size_t weights_offset_;
 };

@@ -63,10 +63,12 @@ void multiply_steps(const ByteTile& given) {
         sums[r][0] = hn::SumOfMulQuadAccumulate(d32, x, left, sums[r][0]);
         sums[r][1] = hn::SumOfMulQuadAccumulate(d32, x, right, sums[r][1]);
       } else {
-        sums[r][0] = hn::Add(sums[r][0], widen(hn::SatWidenMulPairwiseAdd(d16, x, left)));
-        sums[r][1] = hn::Add(sums[r][1], widen(hn::SatWidenMulPairwiseAdd(d16, x, right)));
+        Ints first = widen(hn::SatWidenMulPairwiseAdd(d16, x, left));
+        Ints second = widen(hn::SatWidenMulPairwiseAdd(d16, x, right));
+        settle(first, second);
+        sums[r][0] = hn::Add(sums[r][0], first);
+        sums[r][1] = hn::Add(sums[r][1], second);
       }
-      settle(sums[r][0], sums[r][1]);
     }
   }
   GRAFT_UNROLLED(r, Rows) GRAFT_UNROLLED(c, 2) {
@@ -168,6 +170,28 @@ HWY_FLATTEN void gather(const ByteWindows& given, uint8_t* rows, int64_t row_str
   }
 }
 
+template <class D>
+HWY_INLINE void shuffle_blocks(D d, const uint8_t* rows, int64_t count, int64_t row_stride,
+                               const uint8_t* order, int64_t depth, uint8_t* to) {
+  const auto places = hn::LoadU(d, order);
+#pragma GCC unroll 6
+  for (int64_t row = 0; row < count; ++row) {
+    hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, rows + row * row_stride), places), d,
+               to + row * depth);
+  }
+}
+
+void shuffle(const uint8_t* rows, int64_t count, int64_t row_stride, const uint8_t* order,
+             int64_t depth, uint8_t* to) {
+  int64_t i = 0;
+  for (; count == integer_tile_rows && i + 4 * lanes <= depth; i += 4 * lanes) {
+    shuffle_blocks(du8, rows + i, integer_tile_rows, row_stride, order + i, depth, to + i);
+  }
+  for (; i < depth; i += 16) {
+    shuffle_blocks(hn::Full128<uint8_t>(), rows + i, count, row_stride, order + i, depth, to + i);
+  }
+}
+
 void add_outer(const int32_t* of_rows, int64_t rows, const int32_t* of_columns, int64_t columns,
                int32_t* sums, int64_t sums_stride) {
   for (int64_t row = 0; row < rows; ++row, sums += sums_stride) {
@@ -189,6 +213,7 @@ IntegerGemmFunctions functions_for() {
                       {multiply_groups<Rows, 4>...}}},
           .pairs = {multiply_pairs<Rows>...},
           .gather = gather,
+          .shuffle = shuffle,
           .add_outer = add_outer};
 }
 

@@ -83,6 +83,10 @@ struct IntegerGemmFunctions {
   ByRows<PairTile> pairs;
   /// It may spoil 64 bytes after each row.
   void (*gather)(const ByteWindows&, uint8_t* rows, int64_t row_stride);
+  /// Copies rows to follow each other. In each block of 16 bytes, place i takes the byte that
+  /// `order` names at i. `depth` is a multiple of 16.
+  void (*shuffle)(const uint8_t* rows, int64_t count, int64_t row_stride, const uint8_t* order,
+                  int64_t depth, uint8_t* to);
   /// sums[row][column] += of_rows[row] * of_columns[column], in whole panels.
   void (*add_outer)(const int32_t* of_rows, int64_t rows, const int32_t* of_columns,
                     int64_t columns, int32_t* sums, int64_t sums_stride);

@@ -208,8 +208,9 @@ TEST_F(IntegerKernels, AreExactAtTheExtremes) {
 }
 
 // A few weights are too large for their group, some of them by more than one further group holds.
+// The larger sizes fit only once the rows are shuffled.
 TEST_F(IntegerKernels, SplitOffTheWeightsThatAGroupCannotHold) {
-  for (const int size : {8, 24, 60}) {
+  for (const int size : {8, 24, 60, 72, 80, 100}) {
     const auto weights = [=](HostTensorND& tensor, Random& random) {
       uniform(-size, size)(tensor, random);
       for (int k = 0; k < 16; ++k) {
@@ -218,7 +219,7 @@ TEST_F(IntegerKernels, SplitOffTheWeightsThatAGroupCannotHold) {
       }
     };
     KernelChecker::of<IntegerMatrixMul>(IntegerEpilogue::bare())
-        .set_generator(0, uniform(254, 255))
+        .set_generator(0, uniform(240, 255))
         .set_generator(1, weights)
         .set_generator(3, uniform(0, 0))
         .set_tolerance({})
