@@ -22,6 +22,21 @@ double sum_of(std::span<const double> counts) {
   return std::accumulate(counts.begin(), counts.end(), 0.0);
 }
 
+// A value that recurs, as on a picture's plain background, diverges from any even spread, and less
+// the finer the levels are. It would pull the limit down whatever the other values lose by that.
+std::vector<double> without_spikes(const std::vector<double>& counts) {
+  constexpr ptrdiff_t reach = 4;
+  std::vector<double> lowered = counts;
+  for (ptrdiff_t i = 0; i < std::ssize(counts); ++i) {
+    std::vector<double> near(counts.begin() + std::max<ptrdiff_t>(i - reach, 0),
+                             counts.begin() + std::min(i + reach + 1, std::ssize(counts)));
+    const auto median = near.begin() + std::ssize(near) / 2;
+    std::ranges::nth_element(near, median);
+    lowered[i] = std::min(counts[i], 2 * *median + 1);
+  }
+  return lowered;
+}
+
 // Between the counts clamped to the first `kept` bins, and those bins merged into `levels`, each
 // spread evenly over its bins that are not empty. The second lacks the clamped values.
 double divergence(std::span<const double> counts, size_t kept, size_t levels) {
@@ -120,6 +135,7 @@ double Distribution::kl_limit() const {
       counts[i] += bin.count * (end - begin) / (bin.end - bin.begin);
     }
   }
+  counts = without_spikes(counts);
   const bool has_both_signs = extremes_.low < 0 && extremes_.high > 0;
   const size_t levels = size_t{1} << (has_both_signs ? bits_ - 1 : bits_);
   constexpr size_t stride = 4;

@@ -52,6 +52,12 @@ TEST(Distribution, KlCutsAnOutlierButNotAnEvenSpread) {
   EXPECT_EQ(range_of(std::vector<float>(100, 3), config).high, 3);
 }
 
+TEST(Distribution, KlIsNotMisledByValuesThatRecur) {
+  std::vector<float> values = noise({100000}, 1).to_vector<float>();
+  for (size_t i = 0; i < values.size(); i += 2) values[i] = 0.013F * static_cast<float>(i % 32);
+  EXPECT_GT(range_of(values, {.calibrate_mode = CalibrateMode::KlDivergence}).high, 3);
+}
+
 TEST(Distribution, RefusesWhatIsNotFinite) {
   for (const float bad : {INFINITY, -INFINITY, NAN, -NAN}) {
     EXPECT_FALSE(gopt::Distribution({}).add(std::array{1.0F, bad, -1.0F}));
