@@ -80,12 +80,11 @@ class Quantizer {
 
   Quantized run() {
     if (config_.report || config_.error_budget) measure_noise();
-    if (config_.report || config_.skip_slower_layers) measure_times();
-    const std::vector<size_t> timed = places();
+    if (config_.report || config_.skip_slower_layers) time_layers();
     if (config_.skip_slower_layers) drop_slower_layers();
     if (config_.error_budget) meet_budget(*config_.error_budget);
     if (config_.report && !report_.error) report_.error = measures_.error(realized());
-    if (report_.int8_ms && places() != timed) {
+    if (config_.report) {
       const auto times = measures_.times(network_, realized());
       report_.float_ms = times[0].total_ms;
       report_.int8_ms = times[1].total_ms;
@@ -128,14 +127,14 @@ class Quantizer {
     for (size_t k = 0; k < chosen.size(); ++k) report_.layers[chosen[k]].snr_db = ratios[k];
   }
 
-  void measure_times() {
-    const auto [in_float, in_int8] = measures_.times(network_, realized());
+  // Without the passes that join layers, so that each has kernels of its own.
+  void time_layers() {
+    const auto [in_float, in_int8] =
+        measures_.times(network_, realized(), {"chain_convolutions", "merge_projections"});
     for (LayerReport& layer : report_.layers) {
       layer.float_ms = in_float.of(layer.name);
       if (layer.state == State::Quantized) layer.int8_ms = in_int8.of(layer.name);
     }
-    report_.float_ms = in_float.total_ms;
-    report_.int8_ms = in_int8.total_ms;
   }
 
   // A float layer among integer ones needs conversions, so the whole has the last word.

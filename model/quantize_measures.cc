@@ -208,14 +208,14 @@ std::optional<double> QuantizeMeasures::error(const Network& quantized) {
   return worst;
 }
 
-std::array<QuantizeMeasures::Times, 2> QuantizeMeasures::times(const Network& a,
-                                                               const Network& b) const {
+std::array<QuantizeMeasures::Times, 2> QuantizeMeasures::times(
+    const Network& a, const Network& b, const std::vector<std::string>& disabled_passes) const {
   // The least of a few short rounds sees through a machine's changes of pace.
   constexpr size_t rounds = 3;
   constexpr double seconds = 0.05;
   const NamedTensors inputs = calibration_.inputs(0);
-  std::array models = {Model(a, {.threads = config_.threads}),
-                       Model(b, {.threads = config_.threads})};
+  const CompileOptions options{.threads = config_.threads, .disabled_passes = disabled_passes};
+  std::array models = {Model(a, options), Model(b, options)};
   std::array<Times, 2> times;
   for (size_t step = 0; step < 2 * rounds; ++step) {
     std::map<std::string, double> sums;
@@ -226,7 +226,9 @@ std::array<QuantizeMeasures::Times, 2> QuantizeMeasures::times(const Network& a,
       double& least = times[step % 2].node_ms.try_emplace(name, ms).first->second;
       least = std::min(least, ms);
     }
-    if (config_.on_progress) config_.on_progress("timing", step + 1, 2 * rounds);
+    if (config_.on_progress)
+      config_.on_progress(disabled_passes.empty() ? "timing the models" : "timing the layers",
+                          step + 1, 2 * rounds);
   }
   for (Times& model : times) {
     for (const auto& [name, ms] : model.node_ms) model.total_ms += ms;

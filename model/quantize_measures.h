@@ -35,7 +35,8 @@ class QuantizeMeasures {
   /// As `QuantizeReport::error`. Nothing if no output has floats.
   std::optional<double> error(const Network& quantized);
   /// On the first sample, in turns.
-  std::array<Times, 2> times(const Network& a, const Network& b) const;
+  std::array<Times, 2> times(const Network& a, const Network& b,
+                             const std::vector<std::string>& disabled_passes = {}) const;
 
  private:
   using Visit = std::function<void(const NamedTensors& inputs)>;

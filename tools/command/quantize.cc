@@ -61,7 +61,7 @@ void print_report(const QuantizeReport& report) {
                cell(layer.int8_ms, 3), cat(layer.state)});
   }
   if (report.float_ms)
-    table.add({"all nodes", "", "", cell(report.float_ms, 3), cell(report.int8_ms, 3)});
+    table.add({"whole model", "", "", cell(report.float_ms, 3), cell(report.int8_ms, 3)});
   table.print();
   if (report.error) std::cout << "\noutput error: " << significant(*report.error, 3) << '\n';
 }
