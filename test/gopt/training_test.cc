@@ -113,6 +113,25 @@ TEST_F(Training, AMatrixGetsOneProductOverTheWholeBatchForItsGradient) {
   EXPECT_THAT(gradient({2, 7, 4}, false), HasSubstr("SumLike"));
 }
 
+TEST_F(Training, EachGradientIsAppliedBeforeTheNextIsMade) {
+  constexpr int64_t width = 512;
+  SymbolVar y = input({1, width});
+  for (int i = 0; i < 12; ++i) {
+    y = opr::MatrixMul::make(y, trained.emplace_back(weight({width, width})));
+  }
+  const SymbolVar loss = opr::reduce_sum(y);
+  const SymbolVarArray gradients = grad(loss, trained);
+  for (size_t i = 0; i < trained.size(); ++i) {
+    effects.push_back(opr::AddUpdate::make(trained[i], gradients[i]));
+  }
+  Network network = Network::of(effects);
+  for (NamedVar& output : network.outputs) output.discarded = true;
+  network.outputs.push_back({"loss", loss});
+  Context context(Executable::make(network, {.threads = 1}));
+  context.set_input(0, HostTensorND::zeros({1, width}));
+  EXPECT_LT(context.statistics().arena_bytes, 3 * width * width * sizeof(float));
+}
+
 class Recomputation : public Training {
  protected:
   struct Run {
