@@ -144,13 +144,13 @@ void backward(const BatchNormBackward::Param& param, const Sweeps& sweeps, const
 
 // A kernel that calls `run(sweeps, args)`.
 template <class Run>
-Kernel sweeping(Format format, const Problem& problem, int flops, std::vector<size_t> overwritable,
-                Run run) {
+Kernel sweeping(Format format, const Problem& problem, int flops,
+                const std::vector<size_t>& overwritable, Run run) {
   const AroundAxis channels = channels_of(format, problem);
   const Sweeps sweeps(channels, problem.threads);
   return {.run = [=](const KernelArgs& args) { run(sweeps, args); },
           .workspace_bytes = sweeps.workspace_bytes(),
-          .overwritable_inputs = std::move(overwritable),
+          .overwritable_inputs = overwritable,
           .flops = flops_of(channels, flops)};
 }
 

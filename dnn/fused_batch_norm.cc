@@ -109,14 +109,12 @@ Kernel reference_pooled_backward(const PooledBatchNormBackward::Param& param,
   return {.run = run, .workspace_bytes = x.bytes()};
 }
 
-const Pooling::Param& pooling_of(const Pooling::Param& param) { return param; }
-const Pooling::Param& pooling_of(const PooledBatchNormBackward::Param& param) {
-  return param.pooling;
-}
+Pooling::Param pooling_of(const Pooling::Param& param) { return param; }
+Pooling::Param pooling_of(const PooledBatchNormBackward::Param& param) { return param.pooling; }
 
 template <class Param>
 Priority on_small_windows(const Param& param, const Problem& problem) {
-  const Pooling::Param& pooling = pooling_of(param);
+  const Pooling::Param pooling = pooling_of(param);
   double taps = 1;
   for (const int64_t size : pooling.window) taps *= static_cast<double>(size);
   return priority_if(problem.has_only(DType::Float32) && pooling.format == Format::NHWC &&

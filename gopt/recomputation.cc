@@ -5,10 +5,10 @@
 // overwriting or gaps in the arena, so the real planner judges each.
 #include <algorithm>
 
-#include "graft/dnn/thread_pool.h"
 #include "graft/gopt/eviction.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/planner.h"
+#include "graft/graph/thread_count.h"
 #include "graft/opr/alias.h"
 
 namespace graft::gopt {
@@ -32,8 +32,7 @@ class Trial {
     }
     std::vector<const HostTensorND*> pointers;
     for (const HostTensorND& input : inputs) pointers.push_back(&input);
-    plan_ = plan_segment(*executable_, nullptr, pointers,
-                         options.threads > 0 ? options.threads : dnn::available_threads());
+    plan_ = plan_segment(*executable_, nullptr, pointers, thread_count(options.threads));
     if (plan_->boundary) {
       fail<UnsupportedError>(
           "a memory budget needs shapes that do not depend on data, but those of ",

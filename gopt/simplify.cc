@@ -34,8 +34,9 @@ Rule identity_rule() {
   const auto any = wildcard;
   const Pattern slice = is_op<opr::Slice>();
   const Pattern pad = is_op<opr::Pad>();
-  const Pattern pattern = (x * 1) | (x / 1) | (x + is_zero(true)) | (x - is_zero(false)) |
-                          slice(x, any(), any()) | slice(x, any(), any(), any()) |
+  const Pattern pattern = (x * 1) | (x / 1) | is_op(opr::Elemwise::Mode::Pow)(x, 1) |
+                          (x + is_zero(true)) | (x - is_zero(false)) | slice(x, any(), any()) |
+                          slice(x, any(), any(), any()) |
                           slice(x, any(), any(), any(), is_list_of(1)) |
                           pad(x, is_list_of(0), any()) | pad(x, is_list_of(0), any(), any()) |
                           is_op<opr::Broadcast>()(x, any()) | is_op<opr::Concat>()(x) |

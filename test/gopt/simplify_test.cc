@@ -50,7 +50,7 @@ TEST_F(Folding, FreezesOnlyWhenAskedAndOnlyWhatNothingUpdates) {
 
 TEST_F(Simplify, RemovesIdentities) {
   const SymbolVar x = input({2, 3}, Shape{Dim(), 3});
-  SymbolVar y = Transpose::make(Transpose::make(x * 1 / 1 - 0, {1, 0}), {1, 0});
+  SymbolVar y = Transpose::make(Transpose::make(opr::pow(x * 1 / 1 - 0, 1), {1, 0}), {1, 0});
   y = opr::Slice::make(y.flatten().reshape({-1, 3}), {{.axis = 1}}) + -0.0;
   EXPECT_EQ(optimize({opr::sin(Cast::make(Cast::make(y, DType::Float64), DType::Float32))}), "Sin");
 }
