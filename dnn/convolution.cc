@@ -111,6 +111,19 @@ constexpr auto forward_algorithms(Kernel (*reference)(const Param&, const Proble
       Own::template algorithm<winograd6_convolution>("winograd6"),
       Own::template algorithm<winograd5x5_convolution>("winograd5x5"),
       Own::template algorithm<row_winograd_convolution>("row_winograd"),
+      {"winograd4_streamed",
+       [](const Param& param, const Problem& problem) {
+         const std::optional<PlanarConvolution> conv = describe(param, problem);
+         if (!conv) return Priority::NotApplicable;
+         const PlanarAlgorithm* best = fastest(convolutions, *conv);
+         const bool is_wanted = best == &winograd2_convolution || best == &winograd4_convolution ||
+                                best == &winograd6_convolution;
+         return std::min(streamed_winograd_priority(*conv),
+                         is_wanted ? Priority::Highest : Priority::Low);
+       },
+       [](const Param& param, const Problem& problem) {
+         return bind_streamed_winograd(describe(param, problem).value());
+       }},
       others...,
   });
 }

@@ -12,9 +12,10 @@ namespace {
 // each plane and the output transform, without leaving the cache.
 class Winograd {
  public:
-  Winograd(const PlanarConvolution& conv, int m)
+  Winograd(const PlanarConvolution& conv, int m, bool streams = false)
       : conv_(conv),
         m_(m),
+        streams_(streams),
         tiles_(conv.g, m),
         planes_(tiles_.planes()),
         depth_(conv.g.group_inputs),
@@ -26,20 +27,25 @@ class Winograd {
         block_(block_tiles()),
         input_plane_(odd_lines(block_ * input_row_)),
         product_plane_(odd_lines(block_ * gemm_.widest_panel())),
+        filter_plane_(streams ? odd_lines(depth_ * gemm_.widest_panel()) : 0),
         row_offsets_(strided_offsets(block_, input_row_)) {}
 
   Kernel kernel() const {
-    return {.run = *this,
-            .workspace_bytes = shares_.count() * share_floats() * sizeof(float),
-            .packings = {conv_.filter_packing(
-                cat(planes_, " Winograd planes in ", gemm_),
-                gemm_.packed_width() * planes_ * depth_, std::ssize(gemm_.panels()),
-                [self = *this](const void* filter, float* packed, int64_t panel) {
-                  self.pack(filter, self.gemm_.panels()[panel], packed);
-                })},
-            .overwritable_inputs = epilogue_.overwritable_inputs(),
-            .flops = conv_.g.flops(),
-            .output_row = epilogue_.output_row(conv_.g.output_channels())};
+    Kernel result{.run = *this,
+                  .workspace_bytes = shares_.count() * share_floats() * sizeof(float),
+                  .overwritable_inputs = epilogue_.overwritable_inputs(),
+                  .flops = conv_.g.flops(),
+                  .output_row = epilogue_.output_row(conv_.g.output_channels())};
+    if (streams_) return result;
+    const auto pack = [self = *this](const void* filter, float* packed, int64_t index) {
+      const Panel& panel = self.gemm_.panels()[index];
+      self.pack(filter, panel, packed + panel.position * self.planes_ * self.depth_,
+                self.depth_ * panel.width);
+    };
+    result.packings = {conv_.filter_packing(cat(planes_, " Winograd planes in ", gemm_),
+                                            gemm_.packed_width() * planes_ * depth_,
+                                            std::ssize(gemm_.panels()), pack)};
+    return result;
   }
 
   BandKernel bands() const {
@@ -76,17 +82,35 @@ class Winograd {
         const Panel& panel = gemm_.panels()[i];
         const simd::RowSet rows{inputs + panel.first_column / conv_.g.group_outputs * depth_,
                                 std::span(row_offsets_).first(block.size()), one_run, depth_};
-        gemm_.multiply_planes({planes_, input_plane_, product_plane_}, rows,
-                              args.input<float>(conv_.filter_input), i, panels, products);
+        if (streams_) {
+          pack_and_multiply(args.inputs[conv_.filter_input], rows, panel, products);
+        } else {
+          gemm_.multiply_planes({planes_, input_plane_, product_plane_}, rows,
+                                args.input<float>(conv_.filter_input), i, panels, products);
+        }
         transform_outputs(products, block, panel, args);
       }
       complete(block, gemm_.columns(panels), args);
     });
   }
 
-  int64_t share_floats() const { return planes_ * (input_plane_ + product_plane_); }
+  void pack_and_multiply(const void* filter, simd::RowSet rows, const Panel& panel,
+                         float* products) const {
+    float* packed = products + planes_ * product_plane_;
+    pack(filter, panel, packed, filter_plane_);
+    const float* const inputs = rows.data;
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      rows.data = inputs + plane * input_plane_;
+      const std::span next(packed + (plane + 1) % planes_ * filter_plane_, depth_ * panel.width);
+      gemm_.multiply(rows, panel.padded(), packed + plane * filter_plane_,
+                     {products + plane * product_plane_, panel.width}, next);
+    }
+  }
+
+  int64_t share_floats() const { return planes_ * (input_plane_ + product_plane_ + filter_plane_); }
 
   int64_t block_tiles() const {
+    if (streams_) return shares_.most_rows();
     const auto cache = static_cast<int64_t>(cache_sizes().l2 / sizeof(float));
     const int64_t filter = planes_ * depth_ * gemm_.packed_width();
     const int64_t tile = planes_ * (input_row_ + gemm_.widest_panel());
@@ -98,7 +122,7 @@ class Winograd {
     return std::min(tiles, shares_.most_rows());
   }
 
-  void pack(const void* filter, const Panel& panel, float* packed) const {
+  void pack(const void* filter, const Panel& panel, float* planes, int64_t plane_stride) const {
     constexpr int64_t capacity = 256;
     alignas(memory_alignment) float taps[25 * capacity];
     const PanelSource all = conv_.filter_columns(filter, panel.first_column, panel.columns);
@@ -107,10 +131,8 @@ class Winograd {
       some.data += inputs.begin * all.inner.stride;
       some.inner.count = inputs.size();
       pack_panel(some, panel.width, taps);
-      tiles_.transforms().transform_filter(
-          taps, inputs.size() * panel.width,
-          packed + panel.position * planes_ * depth_ + inputs.begin * panel.width,
-          depth_ * panel.width);
+      tiles_.transforms().transform_filter(taps, inputs.size() * panel.width,
+                                           planes + inputs.begin * panel.width, plane_stride);
     });
   }
 
@@ -145,6 +167,8 @@ class Winograd {
 
   PlanarConvolution conv_;
   int64_t m_;
+  // The filter comes as it is, and each panel is transformed just before its products.
+  bool streams_;
   WinogradTiles tiles_;
   int64_t planes_;
   int64_t depth_;
@@ -156,6 +180,7 @@ class Winograd {
   int64_t block_;
   int64_t input_plane_;
   int64_t product_plane_;
+  int64_t filter_plane_;
   std::vector<int64_t> row_offsets_;
 };
 
@@ -181,5 +206,22 @@ const PlanarAlgorithm winograd2_convolution = planar_algorithm<Winograd, 2>(esti
 const PlanarAlgorithm winograd4_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 3>);
 const PlanarAlgorithm winograd6_convolution = planar_algorithm<Winograd, 6>(estimated_time<6, 3>);
 const PlanarAlgorithm winograd5x5_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 5>);
+
+Priority streamed_winograd_priority(const PlanarConvolution& conv) {
+  const ConvGeometry& g = conv.g;
+  const int64_t tiles = WinogradTiles::count(g, 4);
+  // All the tiles are transformed at once, which must take less room than the filter would.
+  if (conv.filter_lasts || !WinogradTiles::cover(g, 3) || 2 * tiles > g.group_outputs) {
+    return Priority::NotApplicable;
+  }
+  const size_t bytes = 36 * g.group_inputs * g.output_channels() * sizeof(float);
+  // Each panel reads all the tiles again, which only a few of them make cheaper than the filter.
+  const bool pays = bytes > 4 * cache_sizes().l2 && 8 * tiles <= g.group_outputs;
+  return pays ? Priority::Highest : Priority::Low;
+}
+
+Kernel bind_streamed_winograd(const PlanarConvolution& conv) {
+  return Winograd(conv, 4, true).kernel();
+}
 
 }  // namespace graft::dnn

@@ -14,4 +14,9 @@ extern const PlanarAlgorithm winograd4_convolution;
 extern const PlanarAlgorithm winograd6_convolution;
 extern const PlanarAlgorithm winograd5x5_convolution;
 
+/// F(4×4, 3×3) for a large filter that changes between runs, on few tiles. Its transform, four
+/// times its size, is made and used a panel at a time and so never goes to memory.
+Priority streamed_winograd_priority(const PlanarConvolution& conv);
+Kernel bind_streamed_winograd(const PlanarConvolution& conv);
+
 }  // namespace graft::dnn

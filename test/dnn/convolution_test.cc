@@ -281,6 +281,22 @@ TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
   }
 }
 
+TEST(ConvolutionKernel, StreamedWinogradAgreesOnFiltersThatChange) {
+  Random random(23);
+  const Param same{.format = Format::NHWC, .padding = Padding::SAME};
+  for (int i = 0; i < 4; ++i) {
+    Case c{same,  2, random.integer(24, 90), random.integer(24, 90), {7, random.integer(3, 9)},
+           {3, 3}};
+    c.param.groups = 1 + i / 3;
+    const dnn::Epilogue epilogue = random_epilogue(random);
+    KernelChecker::of<ConvBias>({c.param, epilogue})
+        .expect_algorithms({"winograd4_streamed"})
+        .run(with_epilogue_inputs({c.x(), c.filter()}, epilogue, c.outputs * c.param.groups, c.y()),
+             {c.y()});
+    check_gradients(c, {"winograd4_streamed"}, {});
+  }
+}
+
 TEST(ConvolutionKernel, WinogradAgreesWithGroupsDilationsAndFiveTaps) {
   Random random(9);
   for (int i = 0; i < 12; ++i) {
