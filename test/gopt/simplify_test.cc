@@ -112,5 +112,18 @@ TEST_F(Simplify, MergesSwappedOperandsOnlyWhereTheyCommute) {
   EXPECT_EQ(optimize({a - b, b - a}), "Sub Sub");
 }
 
+using SharedArithmetic = PassFixture;
+
+TEST_F(SharedArithmetic, NamedListsOfSizesMergeButWeightsDoNot) {
+  const SymbolVar x = input({2, 3}, Shape{Dim(), Dim()});
+  const auto named = [&](const HostTensorND& value, const char* name) {
+    return opr::ImmutableTensor::make(*graph, value, name);
+  };
+  const HostTensorND list = HostTensorND::of<int64_t>({1}, {-1});
+  EXPECT_EQ(optimize({x.reshape(named(list, "a")) - x.reshape(named(list, "b"))}), "Reshape Sub");
+  const HostTensorND scale = HostTensorND::full({3}, 2);
+  EXPECT_EQ(optimize({x / named(scale, "c"), x / named(scale, "d")}), "Div Div");
+}
+
 }  // namespace
 }  // namespace graft
