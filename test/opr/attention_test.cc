@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graft/opr/add_layer_norm.h"
+#include "graft/opr/io.h"
 #include "graft/opr/tied_gather.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
@@ -74,6 +75,23 @@ TEST(Attention, ReadsPartsOfOneTensorAndTransposesItsResult) {
       .run({TensorShape{1, 2, 3, 2, 2}}, twice)
       .run({TensorShape{2, 5, 3, 3, 4}})
       .run({TensorShape{1, 1, 4, 1, 9}});
+}
+
+TEST(Attention, RefusesOperandsThatDoNotFit) {
+  const auto graph = ComputingGraph::make();
+  const auto input = [&](const Shape& shape, DType dtype = DType::Float32) {
+    return Host2DeviceCopy::make(*graph, TensorType{dtype, shape});
+  };
+  const SymbolVar x = input({2, 3, 4});
+  EXPECT_THROW(Attention::make(x, input({2, 3, 5}), x), Error);
+  EXPECT_THROW(Attention::make(x, x, input({2, 5, 4})), Error);
+  EXPECT_THROW(Attention::make(input({4}), x, x), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {input({3, 4})}), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {input({3, 3}, DType::Int32)}), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {}, {.group = 0}), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {}, {.keys = {{0, 0, 2}}}), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {}, {.keys = {{}, 2}}), Error);
+  EXPECT_THROW(Attention::make(x, x, x, {}, {.output_order = {0, 2, 1}}), Error);
 }
 
 TEST(TiedGather, PicksRows) {
