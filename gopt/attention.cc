@@ -72,6 +72,9 @@ Rule attention_rule(size_t nr_masks, bool zero_nan) {
     opr::Attention::Param param{.zero_nan = zero_nan};
     if (found[factor]) param.scale = number(found[factor]);
     if (found[divisor]) param.scale = 1 / number(found[divisor]);
+    if (found[k].constant() != nullptr && found[v].constant() != nullptr) {
+      return found.decline("the keys and values are weights, which products pack only once");
+    }
     if (!std::isnormal(param.scale)) return found.decline("the scale is ", param.scale);
     const auto& flags = found.param<opr::MatrixMul>(product);
     if (flags.transpose_a) param.queries.order = matrix_transposition(found[q]);

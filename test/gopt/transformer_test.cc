@@ -108,6 +108,11 @@ TEST_F(Transformer, AttentionDeclinesNearMisses) {
               Not(HasSubstr("Attention")));
 }
 
+TEST_F(Transformer, ASoftmaxBetweenTwoLayersIsNoAttention) {
+  const SymbolVar hidden = Softmax::make(MatrixMul::make(input({3, 8}), weight({8, 6})), {-1});
+  EXPECT_EQ(optimize({MatrixMul::make(hidden, weight({6, 4}))}), "MatrixMul Softmax MatrixMul");
+}
+
 TEST_F(Transformer, AttentionLeavesMovesThatOnlyLookLikeItsOwn) {
   const SymbolVar x = input({2, 4, 4, 4});
   const auto tiled = [&](SymbolVar y) {
