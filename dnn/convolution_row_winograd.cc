@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/processor.h"
 #include "graft/dnn/simd/row_winograd.h"
 #include "graft/dnn/text.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 using Transforms = simd::RowWinogradKernel;
 constexpr int64_t planes = Transforms::planes;
+using Upcoming = std::array<std::span<const float>, 3>;
 
 // A band is the output rows that one transform gives; they lie a dilation apart. The filter's rows
 // are cut into chunks, whose taps lie a stride apart, so that each chunk slides over its inputs one
@@ -56,7 +58,12 @@ class RowWinograd {
         depth_(bands_.chunks * width_.kernel * channels_),
         shares_(conv.threads, conv.g.batch * bands_.per_image * width_.output, gemm_,
                 planes * depth_, position_floats()),
-        block_(std::min(shares_.most_rows(), block_rows(position_floats()))),
+        filter_stays_(gemm_.packed_width() * planes * depth_ * sizeof(float) <=
+                      cache_sizes().l2 / 4),
+        // Half of the cache is then for the next block's images.
+        block_(std::min(
+            shares_.most_rows(),
+            block_rows(position_floats() * (filter_stays_ && width_.output == 1 ? 2 : 1)))),
         chunk_floats_(odd_lines(block_columns() * channels_ + line_floats)),
         input_plane_(odd_lines(bands_.chunks * chunk_floats_)),
         product_plane_(odd_lines(block_ * gemm_.widest_panel())),
@@ -123,7 +130,7 @@ class RowWinograd {
     positions.for_each_block(block_, [&](IndexRange some) {
       block.size = some.size();
       transform_inputs(args.input<float>(conv_.x_input), some, block);
-      multiply(args, block, panels);
+      multiply(args, block, panels, upcoming(args, some));
     });
   }
 
@@ -228,15 +235,61 @@ class RowWinograd {
     }
   }
 
-  void multiply(const KernelArgs& args, const Block& block, IndexRange panels) const {
+  // About the input, the residual and the output of the block after `positions`. There are none
+  // where the filter needs fetching itself, or where a block is a small part of long rows.
+  Upcoming upcoming(const KernelArgs& args, IndexRange positions) const {
+    const int64_t span = height_.dilation * width_.output;
+    if (!filter_stays_ || span > block_) return {};
+    const int64_t all = conv_.g.batch * bands_.per_image * width_.output;
+    const int64_t begin = std::min(positions.end + span, all);
+    const int64_t end = std::min(begin + positions.size(), all);
+    const auto part = [&](const float* data, int64_t floats) {
+      if (data == nullptr) return std::span<const float>();
+      const double scale = static_cast<double>(floats) / static_cast<double>(all);
+      const auto at = [&](int64_t i) {
+        return data + static_cast<int64_t>(scale * static_cast<double>(i));
+      };
+      return std::span(at(begin), at(end));
+    };
+    const ConvGeometry& g = conv_.g;
+    const simd::Destination output = epilogue_.destination(args, g.group_outputs);
+    const int64_t outputs = g.batch * g.output_pixels() * g.group_outputs;
+    const bool is_apart = output.data != output.addend && output.stride == g.group_outputs;
+    return {part(args.input<float>(conv_.x_input), g.batch * g.input_pixels() * channels_),
+            part(output.addend, outputs), part(is_apart ? output.data : nullptr, outputs)};
+  }
+
+  // The products of the `index`th of `count` panels, which fetch their share of `upcoming`.
+  void multiply_and_fetch(simd::RowSet inputs, const Panel& panel, const float* filter,
+                          float* products, const Upcoming& upcoming, int64_t index,
+                          int64_t count) const {
+    const int64_t kinds = std::ssize(upcoming);
+    const int64_t turns = count * planes / kinds;
+    for (int64_t plane = 0; plane < planes; ++plane, inputs.data += input_plane_) {
+      const int64_t call = index * planes + plane;
+      gemm_.multiply(inputs, panel.padded(), filter + plane * depth_ * panel.width,
+                     {products + plane * product_plane_, panel.width},
+                     call / kinds < turns ? part_of(upcoming[call % kinds], call / kinds, turns)
+                                          : std::span<const float>());
+    }
+  }
+
+  void multiply(const KernelArgs& args, const Block& block, IndexRange panels,
+                const Upcoming& upcoming) const {
     const simd::Destination output = epilogue_.destination(args, conv_.g.group_outputs);
     const std::span positions(block.outputs, block.size);
     const int64_t pixel_step = height_.dilation * width_.output;
     const simd::RowSet inputs{block.inputs, {block.offsets, block.size}, runs_, run_length_};
     for (int64_t i = panels.begin; i < panels.end; ++i) {
       const Panel& panel = gemm_.panels()[i];
-      gemm_.multiply_planes({planes, input_plane_, product_plane_}, inputs,
-                            args.input<float>(conv_.filter_input), i, panels, block.products);
+      const auto* filter = args.input<float>(conv_.filter_input);
+      if (upcoming[0].empty()) {
+        gemm_.multiply_planes({planes, input_plane_, product_plane_}, inputs, filter, i, panels,
+                              block.products);
+      } else {
+        multiply_and_fetch(inputs, panel, gemm_.packed_panel(filter, i, planes * depth_).data(),
+                           block.products, upcoming, i - panels.begin, panels.size());
+      }
       transforms_.transform_output(block.products, product_plane_, panel.columns, positions,
                                    pixel_step, output.at(0, panel.first_column));
     }
@@ -259,6 +312,7 @@ class RowWinograd {
   Gemm gemm_;
   int64_t depth_;
   GemmShares shares_;
+  bool filter_stays_;
   int64_t block_;
   // In floats. A plane of inputs has a part for each chunk, where the bands follow each other.
   int64_t chunk_floats_;
