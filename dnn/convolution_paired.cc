@@ -90,7 +90,9 @@ double estimated_time(const PlanarConvolution& conv) {
   }
   const int64_t rows = g.batch * g.output_pixels();
   const int64_t depth = g.taps() * g.group_inputs;
-  const double share = PairedGemm::pays(depth, g.group_outputs) ? 0.83 : 1.5;
+  // Along a single axis, as in speech, small errors shift phases, and this rounds worse than `Gemm`.
+  const bool pays = g.width().input > 1 && PairedGemm::pays(depth, g.group_outputs);
+  const double share = pays ? 0.83 : 1.5;
   constexpr double packing = 8;  // For each vector of each window.
   return share * conv.product_time(1, rows, depth) +
          packing * static_cast<double>(rows) * PlanarConvolution::vectors(depth);
