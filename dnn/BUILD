@@ -27,6 +27,7 @@ graft_library(
         "image_format.h",
         "kernel.h",
         "layout.h",
+        "piece_scratch.h",
         "processor.h",
         "staging.h",
         "text.h",

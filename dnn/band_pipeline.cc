@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 
 namespace graft::dnn {
@@ -74,11 +75,12 @@ class Pipeline {
 
   void run(const KernelArgs& args) const {
     parallel_ranges(threads_, batch_ * steps_, [&](int64_t begin, int64_t end, int piece) {
+      const PieceScratch scratch(args.workspace, piece, share_bytes_);
       for (int64_t image = begin / steps_; image * steps_ < end; ++image) {
         const int64_t first = image * steps_;
         const IndexRange rows =
             rows_of_steps(stages_, {std::max(begin, first) - first, std::min(end - first, steps_)});
-        Walk walk{args, image, args.workspace + piece * share_bytes_};
+        Walk walk{args, image, scratch.data()};
         trace_back(stages_, rows, [&](size_t i, IndexRange own) {
           walk.progress[i] = {.first = own.begin, .done = own.begin, .end = own.end};
         });

@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 
 namespace graft::dnn {
@@ -57,7 +58,8 @@ class GemmConvolution {
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange pixels, IndexRange panels, int piece) {
-      convolve(args, pixels, panels, args.workspace + piece * share_bytes_);
+      const PieceScratch scratch(args.workspace, piece, share_bytes_);
+      convolve(args, pixels, panels, scratch.data());
     });
   }
 

@@ -5,6 +5,7 @@
 #include "graft/dnn/convolution_gemm.h"
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/text.h"
 
@@ -89,10 +90,11 @@ class MergedPhases {
   void operator()(const KernelArgs& args) const {
     const int64_t height = merged_.g.height().output;
     parallel_ranges(threads_, forward_.g.batch * height, [&](int64_t line, int64_t end, int piece) {
+      const PieceScratch scratch(args.workspace, piece, share_bytes_);
       while (line < end) {
         const int64_t top = line % height;
         const int64_t rows = std::min({band_, end - line, height - top});
-        convolve(args, line / height, {top, top + rows}, args.workspace + piece * share_bytes_);
+        convolve(args, line / height, {top, top + rows}, scratch.data());
         line += rows;
       }
     });

@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/paired_gemm.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/text.h"
 
 namespace graft::dnn {
@@ -42,7 +43,8 @@ class PairedConvolution {
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange pixels, IndexRange panels, int piece) {
-      convolve(args, pixels, panels, args.workspace + piece * share_bytes_);
+      const PieceScratch scratch(args.workspace, piece, share_bytes_);
+      convolve(args, pixels, panels, scratch.data());
     });
   }
 
@@ -90,7 +92,8 @@ double estimated_time(const PlanarConvolution& conv) {
   }
   const int64_t rows = g.batch * g.output_pixels();
   const int64_t depth = g.taps() * g.group_inputs;
-  // Along a single axis, as in speech, small errors shift phases, and this rounds worse than `Gemm`.
+  // Along a single axis, as in speech, small errors shift phases, and this rounds worse than
+  // `Gemm`.
   const bool pays = g.width().input > 1 && PairedGemm::pays(depth, g.group_outputs);
   const double share = pays ? 0.83 : 1.5;
   constexpr double packing = 8;  // For each vector of each window.

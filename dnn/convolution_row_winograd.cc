@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_windows.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/simd/row_winograd.h"
 #include "graft/dnn/text.h"
@@ -59,7 +60,7 @@ class RowWinograd {
         shares_(conv.threads, conv.g.batch * bands_.per_image * width_.output, gemm_,
                 planes * depth_, position_floats()),
         filter_stays_(gemm_.packed_width() * planes * depth_ * sizeof(float) <=
-                      cache_sizes().l2 / 4),
+                      cache_sizes().l2 / 2),
         // Half of the cache is then for the next block's images.
         block_(std::min(
             shares_.most_rows(),
@@ -116,7 +117,8 @@ class RowWinograd {
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange positions, IndexRange panels, int piece) {
-      convolve(args, positions, panels, args.workspace + piece * share_bytes());
+      const PieceScratch scratch(args.workspace, piece, share_bytes());
+      convolve(args, positions, panels, scratch.data());
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include "graft/dnn/convolution_tiles.h"
 #include "graft/dnn/fused_epilogue.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/text.h"
 
@@ -67,8 +68,8 @@ class Winograd {
 
   void operator()(const KernelArgs& args) const {
     shares_.run([&](IndexRange tiles, IndexRange panels, int piece) {
-      convolve(args, tiles, panels,
-               reinterpret_cast<float*>(args.workspace) + piece * share_floats());
+      const PieceScratch scratch(args.workspace, piece, share_floats() * sizeof(float));
+      convolve(args, tiles, panels, reinterpret_cast<float*>(scratch.data()));
     });
   }
 

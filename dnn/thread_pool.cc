@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,9 @@
 #include <csignal>
 #include <exception>
 #include <utility>
+
+#include "graft/dnn/piece_scratch.h"
+#include "graft/dnn/processor.h"
 
 namespace graft::dnn {
 namespace {
@@ -26,6 +30,19 @@ constexpr std::chrono::microseconds spin_time{300};
 constexpr int spins_before_yield = 512;
 
 thread_local bool inside_piece = false;
+// What a `PieceScratch` on this thread may borrow, or null.
+thread_local std::byte* spare_scratch = nullptr;
+
+size_t scratch_bytes() { return 8 * cache_sizes().l2; }
+
+// Only the pages that are used take memory. Null if the system refuses.
+std::byte* map_scratch() {
+  void* memory = mmap(nullptr, scratch_bytes(), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, scratch_bytes(), MADV_NOHUGEPAGE);
+  return static_cast<std::byte*>(memory);
+}
 
 void futex(Word& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
@@ -102,11 +119,14 @@ class Pool {
       workers_[lane].hint.store(job.function, std::memory_order_relaxed);
       workers_[lane].state.set(LaneState::Offered);
     }
+    if (callers_scratch_ == nullptr) callers_scratch_ = map_scratch();
+    spare_scratch = callers_scratch_;
     run_lane(job, 0);
     // A worker that is still asleep or descheduled would only delay us: take its lane back.
     for (int lane = 1; lane < job.lanes; ++lane) {
       if (workers_[lane].state.claim(LaneState::Idle)) run_lane(job, lane);
     }
+    spare_scratch = nullptr;
     for (int lane = 1; lane < job.lanes; ++lane) workers_[lane].state.wait_for(LaneState::Idle);
     const std::exception_ptr error = std::exchange(error_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
@@ -125,6 +145,7 @@ class Pool {
     // The job's function, which may be read before the lane is claimed.
     std::atomic<const void*> hint{nullptr};
     Pool* pool = nullptr;
+    std::byte* scratch = nullptr;
   };
 
   // Starts workers until there are `lanes` lanes or the system refuses; returns how many to use.
@@ -132,6 +153,7 @@ class Pool {
     while (lanes_ < lanes) {
       workers_[lanes_].pool = this;
       workers_[lanes_].lane = lanes_;
+      workers_[lanes_].scratch = map_scratch();
       if (!start(workers_[lanes_])) return limit_ = lanes_;
       ++lanes_;
     }
@@ -156,6 +178,7 @@ class Pool {
     Worker& worker = *static_cast<Worker*>(argument);
     Pool& pool = *worker.pool;
     pthread_setname_np(pthread_self(), "graft-worker");
+    spare_scratch = worker.scratch;
     for (;;) {
       worker.state.wait_for(LaneState::Offered);
       // The function and what it captures lie close together on the caller's stack.
@@ -181,6 +204,7 @@ class Pool {
   }
 
   std::array<Worker, max_threads> workers_;
+  std::byte* callers_scratch_ = nullptr;
   std::exception_ptr error_;
   // More lanes than processors would only take turns. Two keep the workers tested on any machine.
   int limit_ = std::max(available_threads(), 2);
@@ -213,6 +237,16 @@ void detail::run_pieces(int count, void (*call)(const void*, int), const void* f
   if (!inside_piece && pool().try_run(job)) return;
   const PieceScope scope;
   for (int piece = 0; piece < count; ++piece) call(function, piece);
+}
+
+PieceScratch::PieceScratch(std::byte* workspace, int piece, size_t bytes)
+    : data_(workspace + piece * bytes),
+      is_lent_(spare_scratch != nullptr && bytes <= scratch_bytes()) {
+  if (is_lent_) data_ = std::exchange(spare_scratch, nullptr);
+}
+
+PieceScratch::~PieceScratch() {
+  if (is_lent_) spare_scratch = data_;
 }
 
 KernelFloatMode::KernelFloatMode() : saved_(_mm_getcsr()) {

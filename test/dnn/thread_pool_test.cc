@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 
 namespace graft::dnn {
@@ -76,6 +77,23 @@ TEST(ThreadPool, NestedCallsRunInPlace) {
     EXPECT_TRUE(runs_each_piece_once(3));
     EXPECT_TRUE(in_parallel());
   }));
+}
+
+TEST(ThreadPool, LendsEachThreadItsOwnScratchToOneBorrowerAtATime) {
+  std::byte workspace[128];
+  std::byte* lent[2] = {};
+  EXPECT_TRUE(run_on_two_threads([&](int piece) {
+    EXPECT_EQ(PieceScratch(workspace, 0, size_t{1} << 40).data(), workspace);
+    const PieceScratch first(workspace, piece, 64);
+    lent[piece] = first.data();
+    std::fill_n(first.data(), 64, std::byte{1});
+    EXPECT_NE(first.data(), workspace + 64L * piece);
+    EXPECT_EQ(PieceScratch(workspace, piece, 64).data(), workspace + 64L * piece);
+  }));
+  EXPECT_NE(lent[0], lent[1]);
+  EXPECT_TRUE(run_on_two_threads(
+      [&](int piece) { EXPECT_EQ(PieceScratch(workspace, piece, 32).data(), lent[piece]); }));
+  EXPECT_EQ(PieceScratch(workspace, 1, 64).data(), workspace + 64);
 }
 
 TEST(ThreadPool, ServesSeveralCallersAtOnce) {
