@@ -37,9 +37,9 @@ class IntegerGemm {
         panels_(product, round_up_to(depth_, depth_ % 4 == 0 || depth_ < 64 ? 4 : 8), width_,
                 uses_dot),
         units_(divide_up(panels_.per_group(), 2)),
-        // Fetching a byte takes about as long as multiplying it 16 times.
+        // Fetching a byte takes about as long as multiplying it 12 to 16 times.
         shares_(product.threads(), product.rows(), g_.groups * units_,
-                8.0 / static_cast<double>(width_), 16) {
+                8.0 / static_cast<double>(width_), 12) {
     const auto l1 = static_cast<int64_t>(cache_sizes().l1);
     const auto l2 = static_cast<int64_t>(cache_sizes().l2);
     chunk_ = std::clamp<int64_t>(l1 / 2 / depth_ / 64, 1, integer_sums_stride / 64) * 64 / width_;

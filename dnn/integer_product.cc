@@ -157,7 +157,10 @@ IntegerShares::IntegerShares(int threads, int64_t rows, int64_t columns, double 
     const auto down = static_cast<int>(std::min<int64_t>(threads / across, rows));
     const auto height = static_cast<double>(divide_up(rows, down));
     const auto width = static_cast<double>(divide_up(columns, across));
-    const double cost = height * width + height * row_cost + width * column_cost;
+    // What comes before and after is mostly divided by rows, which are then in another core's
+    // cache.
+    const double cost =
+        height * width * (across > 1 ? 1.12 : 1) + height * row_cost + width * column_cost;
     if (cost >= least) continue;
     least = cost;
     row_parts = down;

@@ -205,7 +205,7 @@ Rule sums_rule() {
 // Rules by which what `source` matches takes in the node after it. `open` takes it apart.
 std::vector<Rule> growth_rules(const Pattern& source, const Pattern& operand, bool is_fusion,
                                const std::function<std::optional<Requantized>(Rewrite&)>& open) {
-  const auto rule = [=](const char* name, const Pattern& pattern, auto grow) {
+  const auto rule = [=](const char* name, const Pattern& pattern, const auto& grow) {
     const auto replace = [=](Rewrite& found) {
       std::optional<Requantized> fused = open(found);
       if (fused && found[operand] != found[source] && grow(*fused, found)) return fused->build();

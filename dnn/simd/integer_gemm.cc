@@ -24,6 +24,7 @@ constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d32));
 using Ints = hn::Vec<decltype(d32)>;
 using Shorts = hn::Vec<decltype(d16)>;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`.
 #define GRAFT_UNROLLED(i, count) _Pragma("GCC unroll 6") for (int64_t i = 0; i < (count); ++i)
 
 // Integer sums may be reordered, and the compiler would do so until it runs out of registers.

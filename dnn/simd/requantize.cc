@@ -52,6 +52,7 @@ struct Span {
   }
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`.
 #define GRAFT_EACH_VECTOR(i) _Pragma("GCC unroll 4") for (int i = 0; i < Span<Vectors>::size; ++i)
 
 HWY_NOINLINE void activate_in_place(const Requantization& steps, float* values, int count) {
