@@ -27,8 +27,10 @@ TEST(ProfileParser, ShadesEachNodeAgainstTheSlowest) {
   const Network network = residual_block();
   Profile costs;
   for (const OperatorNode* node : network.nodes()) {
-    if (node->name() == "conv") costs.nodes.push_back({{.ms = 4, .share = 0.8}, "", {}, {}, node});
-    if (node->name() == "sum") costs.nodes.push_back({{.ms = 1, .share = 0.2}, "", {}, {}, node});
+    if (node->name() != "conv" && node->name() != "sum") continue;
+    const double ms = node->name() == "conv" ? 4 : 1;
+    costs.nodes.push_back({{.ms = ms, .share = ms / 5}});
+    costs.nodes.back().node = node;
   }
   TerminalPlotter plotter;
   plot(network, plotter, ProfileParser(costs));
