@@ -115,7 +115,7 @@ std::vector<HostTensorND> run(const Network& network, const std::vector<HostTens
 
 std::map<std::string, int> optimized_types(const Network& network) {
   Network optimized = network.clone();
-  run_passes(optimized, {});
+  run_passes(optimized, {.disabled_passes = {"chain_convolutions"}});
   std::map<std::string, int> counts;
   for (const OperatorNode* node : optimized.nodes()) ++counts[std::string(node->type_name())];
   return counts;
