@@ -63,7 +63,7 @@ class Winograd {
             .run = run,
             .height = height,
             .step = m_ * height.dilation,
-            .fewest_rows = m_ * divide_up(block_, across)};
+            .fewest_rows = m_ * divide_up(2 * block_, 3 * across)};
   }
 
   void operator()(const KernelArgs& args) const {
