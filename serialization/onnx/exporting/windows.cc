@@ -89,7 +89,12 @@ SymbolVar convolution(const OperatorNode& node, SymbolVar bias) {
 }
 
 SymbolVarArray integer_convolution(const OperatorNode& node) {
-  const SymbolVar zeros = node.input(3);
+  SymbolVar zeros = node.input(3);
+  // ONNX Runtime takes only one, and those of the channels are usually all alike.
+  if (const HostTensorND* listed = zeros.constant(); listed != nullptr && listed->size() > 1) {
+    const auto [low, high] = std::ranges::minmax(listed->to_vector<double>());
+    if (low == high) zeros = zeros.make_scalar(low);
+  }
   return {
       convolution(node, param_of<opr::IntegerConvolution>(node), "ConvInteger",
                   {as_scalar(node.input(2)),
