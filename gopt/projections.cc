@@ -42,6 +42,19 @@ int64_t depth_of(const Product& product) {
   return product.weights.constant()->shape()[is_transposed(product) ? 1 : 0];
 }
 
+// True if a leading size of a Reshape may be a 0 that copies the length of its input's rows. An
+// axis length that turns out to be 0 is harmless, since there are then no elements.
+bool may_copy_row_length(const OperatorNode& reshape) {
+  if (!reshape.cast_final_safe<opr::Reshape>().param().zero_copies) return false;
+  const Shape& input = reshape.input(0).type().shape;
+  const Facts* sizes = &reshape.input(1)->facts();
+  const Values asked = Inference({&sizes, 1}).values(0);
+  if (!input.has_rank() || !asked) return true;
+  if (std::ssize(*asked) <= input.rank()) return false;
+  const Dim& size = (*asked)[input.rank() - 1];
+  return size.is_known() ? size == 0 : !size.is_symbol();
+}
+
 // ONNX's Gemm takes matrices, so exporters put it between two reshapes. With the second moved to
 // its input they cancel, and what follows can join the epilogue.
 Rule reshape_rule() {
@@ -56,6 +69,9 @@ Rule reshape_rule() {
         shape.rank() < 2 || shape.dims().back() != moved->channels() ||
         (found[bias] && !moved->is_per_channel(found[bias]))) {
       return SymbolVar();
+    }
+    if (may_copy_row_length(found.root().owner())) {
+      return found.decline("a size of 0 may copy the number of the product's columns");
     }
     ComputingGraph& graph = found.root().graph();
     const SymbolVar leading = folded(opr::Slice::make(found[sizes], {{.end = shape.rank() - 1}}));

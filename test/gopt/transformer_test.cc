@@ -185,6 +185,13 @@ TEST_F(Transformer, ReshapesAroundAProductLetItsEpilogueThrough) {
   EXPECT_EQ(optimize({relu(y.reshape({1, -1, 6}))}), "Reshape MatrixMulBias Reshape Relu");
 }
 
+TEST_F(Transformer, AReshapeThatCopiesTheNumberOfColumnsStaysAfterItsProduct) {
+  const SymbolVar y = linear(input({4, 4, 12}).reshape({-1, 12}), 4);
+  EXPECT_EQ(optimize({relu(reshape(y, {-1, 0, 4}))}), "Reshape MatrixMulBias Reshape Relu");
+  EXPECT_EQ(optimize({relu(reshape(y, {4, 0, -1}))}), "Reshape MatrixMulBias Reshape Relu");
+  EXPECT_EQ(optimize({relu(reshape(y, {0, 1, 4}))}), "Reshape MatrixMulBias");
+}
+
 TEST_F(Transformer, LayerAndRmsNormalizationAreRecognized) {
   const SymbolVar x = tokens();
   EXPECT_EQ(optimize({normalized(x) * weight({12}) + weight({1, 1, 12})}), "LayerNorm");
