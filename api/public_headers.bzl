@@ -21,7 +21,7 @@ _NAMES = {
         add add_update arg_reduce arithmetic attention batch_norm broadcast cast composite concat
         control_flow convolution cumulate determinant elemwise fake_quantize fourier gather grad
         guard io layer_norm matrix_mul optimizer_step pad pattern pooling quantize random recurrence
-        reduce reshape resize sampling scatter selection slice softmax transpose
+        reduce reshape resize sampling scatter selection set_gradient slice softmax transpose
     """,
     "gopt/quantization": """
         config
@@ -43,7 +43,7 @@ _NAMES = {
         quantize samples summary
     """,
     "train": """
-        dataset fit group options trainer
+        dataset fit gradients group options trainer
     """,
     "test": """
         auto_opr_checker input_generators kernel_checker operator_checker

@@ -123,8 +123,21 @@ class Pooler {
     for (int64_t i = 0; i < regions * bins_; ++i) {
       const Bin<T> bin = bin_at(i);
       for (int64_t c = begin_; c < end_; ++c) {
-        spread(bin, args_.input<T>(0) + c * pixels_, args_.input<T>(3)[bin.output + c * bins_],
-               args_.output<T>(0) + c * pixels_);
+        const T grad = args_.input<T>(3)[bin.output + c * bins_];
+        for_each_counted(
+            bin, c, [&](int64_t offset, T weight) { args_.output<T>(0)[offset] += weight * grad; });
+      }
+    }
+  }
+
+  void gather(int64_t regions) const {
+    for (int64_t i = 0; i < regions * bins_; ++i) {
+      const Bin<T> bin = bin_at(i);
+      for (int64_t c = begin_; c < end_; ++c) {
+        T sum = 0;
+        for_each_counted(
+            bin, c, [&](int64_t offset, T weight) { sum += weight * args_.input<T>(3)[offset]; });
+        args_.output<T>(0)[bin.output + c * bins_] = sum;
       }
     }
   }
@@ -153,18 +166,22 @@ class Pooler {
     });
   }
 
-  void spread(const Bin<T>& bin, const T* x, T grad, T* x_grad) const {
+  // The taps of one channel that make up its result: all for an average, or else the largest.
+  template <class Visit>
+  void for_each_counted(const Bin<T>& bin, int64_t channel, const Visit& visit) const {
+    const int64_t first = channel * pixels_;
+    const T* x = args_.input<T>(0) + first;
     int64_t best = -1;
     T best_weight = 0;
     for_each_tap(bin, [&](int64_t offset, T weight) {
       if (averages()) {
-        x_grad[offset] += weight * grad;
+        visit(first + offset, weight);
       } else if (best < 0 || weight * x[offset] > best_weight * x[best]) {
         best = offset;
         best_weight = weight;
       }
     });
-    if (best >= 0) x_grad[best] += best_weight * grad;
+    if (best >= 0) visit(first + best, best_weight);
   }
 
   const Param& param_;
@@ -176,13 +193,17 @@ class Pooler {
   const int64_t bins_;
 };
 
+enum class Task : uint8_t { Forward, Backward, Gather };
+
+template <Task Kind>
 Kernel bind_reference(const Param& param, const Problem& problem) {
   const TensorLayout x = problem.inputs[0];
   const int64_t regions = problem.inputs[1][0];
   const int threads =
       threads_for(problem.threads, 16 * regions * x[1] * param.height * param.width);
   return visit_real_type(x.dtype, [&]<class T>() {
-    const auto work = problem.inputs.size() == 3 ? &Pooler<T>::forward : &Pooler<T>::backward;
+    const auto work = std::array{&Pooler<T>::forward, &Pooler<T>::backward,
+                                 &Pooler<T>::gather}[static_cast<int>(Kind)];
     return Kernel{.run = [=](const KernelArgs& args) {
       parallel_ranges(threads, x[1], [&](int64_t begin, int64_t end, int /*piece*/) {
         (Pooler<T>(param, x, args, begin, end).*work)(regions);
@@ -191,16 +212,22 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   });
 }
 
+template <Task Kind>
+constexpr Algorithm<Param> only_reference[] = {
+    {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference<Kind>}};
+
 }  // namespace
 
 std::span<const Algorithm<Param>> RegionPooling::algorithms() {
-  static constexpr Algorithm<Param> list[] = {
-      {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference}};
-  return list;
+  return only_reference<Task::Forward>;
 }
 
 std::span<const Algorithm<Param>> RegionPoolingBackward::algorithms() {
-  return RegionPooling::algorithms();
+  return only_reference<Task::Backward>;
+}
+
+std::span<const Algorithm<Param>> RegionPoolingGather::algorithms() {
+  return only_reference<Task::Gather>;
 }
 
 }  // namespace graft::dnn

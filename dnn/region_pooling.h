@@ -54,4 +54,12 @@ struct RegionPoolingBackward {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
+/// (x, regions, images, values) -> what `RegionPooling` gives, but from `values`, which has the
+/// shape of x. It is still x that decides which term or pixel is the largest.
+struct RegionPoolingGather {
+  static constexpr std::string_view name = "RegionPoolingGather";
+  using Param = RegionPooling::Param;
+  static std::span<const Algorithm<Param>> algorithms();
+};
+
 }  // namespace graft::dnn

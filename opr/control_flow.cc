@@ -5,23 +5,11 @@
 
 #include "graft/graph/context.h"
 #include "graft/graph/registry.h"
-#include "graft/opr/grad.h"
+#include "graft/opr/body_building.h"
 #include "graft/opr/io.h"
-#include "graft/opr/reshape.h"
 
 namespace graft::opr {
 namespace {
-
-std::vector<TensorType> types_of(const SymbolVarArray& vars) {
-  std::vector<TensorType> types;
-  for (const SymbolVar var : vars) types.push_back(var.type());
-  return types;
-}
-
-SymbolVarArray joined(SymbolVarArray first, const SymbolVarArray& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 void check_scalar(const TensorType& type, DType dtype, std::string_view what) {
   GRAFT_CHECK(type.dtype == dtype && !differ(type.shape.nr_elements(), 1), "expected ", what,
@@ -151,7 +139,7 @@ GRAFT_REGISTER_OPERATOR(If);
 
 SymbolVarArray If::make(SymbolVar condition, const SymbolVarArray& inputs, const Param& param,
                         const OperatorNodeConfig& config) {
-  return insert(joined({condition}, inputs), param, config).outputs();
+  return insert(joined({{condition}, inputs}), param, config).outputs();
 }
 
 SymbolVarArray If::make(SymbolVar condition, const SymbolVarArray& inputs,
@@ -196,40 +184,11 @@ Implementation If::bind(const Binder& /*binder*/) const {
   }};
 }
 
-// One more `If` repeats the branch and gives the gradients of all floating-point inputs. The nodes
-// made for different inputs are identical, so they merge.
-std::optional<SymbolVar> If::grad(const GradQuery& query) const {
-  if (traits().stateful) return std::nullopt;
-  const SymbolVarArray inputs(query.node.inputs().begin() + 1, query.node.inputs().end());
-  SymbolVarArray seeds;
-  std::ranges::copy_if(query.output_grads, std::back_inserter(seeds),
-                       [](SymbolVar seed) { return static_cast<bool>(seed); });
-  const auto is_real = [](SymbolVar var) { return is_floating(var.dtype()); };
-  const auto backward = [&](const Subgraph& branch) -> BodyBuilder {
-    return [&](const SymbolVarArray& all) {
-      const auto first_seed = all.begin() + std::ssize(inputs);
-      const SymbolVarArray results = branch.apply({all.begin(), first_seed});
-      SymbolVarArray seeded;
-      for (size_t i = 0; i < results.size(); ++i) {
-        if (query.output_grads[i]) seeded.push_back(results[i]);
-      }
-      SymbolVarArray wrts;
-      std::copy_if(all.begin(), first_seed, std::back_inserter(wrts), is_real);
-      return graft::grad(seeded, {first_seed, all.end()}, wrts);
-    };
-  };
-  const SymbolVarArray gradients =
-      make(query.input(0), joined(inputs, seeds), backward(param().then_branch),
-           backward(param().else_branch));
-  const auto place = std::ranges::count_if(std::span(inputs).first(query.wrt - 1), is_real);
-  return reshape_like(gradients[place], query.input(query.wrt));
-}
-
 GRAFT_REGISTER_OPERATOR(Loop);
 
 SymbolVarArray Loop::make(SymbolVar count, SymbolVar condition, const SymbolVarArray& inputs,
                           const Param& param, const OperatorNodeConfig& config) {
-  return insert(joined({count, condition}, inputs), param, config).outputs();
+  return insert(joined({{count, condition}, inputs}), param, config).outputs();
 }
 
 bool Loop::has_state() const { return is_stateful(param().body); }

@@ -64,7 +64,7 @@ struct LoopParam {
 /// Runs a body while the condition holds, at most `count` times. The first `nr_carried` of `inputs`
 /// start the values that each iteration hands to the next, whose shapes may change; the others are
 /// the same for all. The outputs are the last carried values, and then each collected one stacked
-/// along a new first axis. It has no gradient.
+/// along a new first axis.
 class Loop final : public OperatorOf<Loop, LoopParam> {
  public:
   static constexpr Signature signature{"Loop", "count, condition, inputs?...",
@@ -79,6 +79,7 @@ class Loop final : public OperatorOf<Loop, LoopParam> {
   Traits traits() const override { return {.stateful = is_stateful_, .dynamic_shapes = true}; }
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
+  std::optional<SymbolVar> grad(const GradQuery& query) const override;
   bool has_state() const;
 
   bool is_stateful_ = has_state();

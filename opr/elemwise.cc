@@ -1,5 +1,6 @@
 #include "graft/opr/elemwise.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "graft/graph/registry.h"
@@ -54,6 +55,12 @@ std::vector<TensorType> Elemwise::infer(const Inference& inputs) const {
 }
 
 Values Elemwise::infer_values(const Inference& inputs) const {
+  if (param().mode == Mode::Negate) {
+    Values values = inputs.values(0);
+    if (values)
+      std::ranges::transform(*values, values->begin(), [](const Dim& x) { return Dim(0) - x; });
+    return values;
+  }
   if (inputs.nr_inputs() != 2 || !inputs.shape(0).is_known() || !inputs.shape(1).is_known()) {
     return std::nullopt;
   }

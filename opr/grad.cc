@@ -8,7 +8,13 @@
 #include "graft/graph/graph.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
+#include "graft/opr/cast.h"
+#include "graft/opr/cumulate.h"
+#include "graft/opr/dynamic_quantize.h"
+#include "graft/opr/quantize.h"
+#include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
+#include "graft/opr/resize.h"
 
 namespace graft {
 namespace {
@@ -21,8 +27,33 @@ VarSet set_of(const SymbolVarArray& vars) {
   return set;
 }
 
-bool carries_gradient(const OperatorNode& node, size_t input) {
-  return node.op().use(input) == Use::Data && is_floating(node.input(input).dtype());
+bool is_read(const OperatorNode& node, size_t input) { return node.op().use(input) != Use::Shape; }
+
+// Whether the node's integer outputs stand for its floating-point input, as others' do not.
+bool encodes_floats(const OperatorNode& node) {
+  return node.same_type<opr::Quantize>() || node.same_type<opr::DynamicQuantize>() ||
+         node.same_type<opr::BitCast>();
+}
+
+// Rules are not asked about the inputs that shape rules read. Where the result depends on such an
+// input in a way that is not known here, there is no rule, rather than a gradient of zero.
+std::optional<SymbolVar> gradient_for_value(const GradQuery& query) {
+  if (const auto* resize = query.node.try_cast_final<opr::Resize>()) {
+    if (resize->param().mode == dnn::ResizeMode::Nearest) return SymbolVar();
+  }
+  if (!query.node.same_type<opr::Range>()) return std::nullopt;
+  if (query.wrt == 1) return SymbolVar();
+  SymbolVar terms = query.output_grad();
+  if (query.wrt == 2) {
+    terms =
+        terms * opr::Cast::make(opr::arange(opr::nr_elements(terms, DType::Int64)), terms.dtype());
+  }
+  return opr::reshape_like(opr::reduce_sum(terms), query.input(query.wrt));
+}
+
+std::optional<SymbolVar> gradient_by_rule(const GradQuery& query) {
+  const Operator& op = query.node.op();
+  return op.use(query.wrt) == Use::Data ? op.grad(query) : gradient_for_value(query);
 }
 
 // The nodes that gradients can reach from `outputs` without passing `leaves`, inputs first.
@@ -38,7 +69,7 @@ std::vector<const OperatorNode*> reachable(const SymbolVarArray& outputs, const 
   for (size_t done = 0; done < nodes.size();) {
     const OperatorNode& node = *nodes[done++];
     for (size_t i = 0; i < node.inputs().size(); ++i) {
-      if (carries_gradient(node, i)) add(node.input(i));
+      if (is_read(node, i) && node.input(i).dtype() != DType::Bool) add(node.input(i));
     }
   }
   std::ranges::sort(nodes, {}, &OperatorNode::id);
@@ -52,10 +83,7 @@ class Backpropagation {
                   const SymbolVarArray& wrts, const SymbolVarArray& leaves)
       : leaves_(set_of(leaves)), wanted_(set_of(wrts)) {
     const std::vector<const OperatorNode*> nodes = reachable(outputs, leaves_);
-    for (const OperatorNode* node : nodes) {
-      if (wanted_inputs(*node).empty()) continue;
-      for (const SymbolVar output : node->outputs()) wanted_.insert(output.node());
-    }
+    for (const OperatorNode* node : nodes) mark_outputs(*node);
     for (size_t i = 0; i < outputs.size(); ++i) accumulate(outputs[i], seeds[i]);
     for (size_t i = nodes.size(); i-- > 0;) pass_through(*nodes[i]);
   }
@@ -70,9 +98,28 @@ class Backpropagation {
   std::vector<size_t> wanted_inputs(const OperatorNode& node) const {
     std::vector<size_t> indices;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
-      if (carries_gradient(node, i) && wanted_.contains(node.input(i).node())) indices.push_back(i);
+      if (is_read(node, i) && wanted_.contains(node.input(i).node())) indices.push_back(i);
     }
     return indices;
+  }
+
+  // The node that turned a wanted variable into integers that `node` reads, or null.
+  const OperatorNode* encoder_before(const OperatorNode& node) const {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      const auto found = encoders_.find(node.input(i).node());
+      if (found != encoders_.end() && is_read(node, i)) return found->second;
+    }
+    return nullptr;
+  }
+
+  void mark_outputs(const OperatorNode& node) {
+    const OperatorNode* encoder = encoder_before(node);
+    if (encoder == nullptr && wanted_inputs(node).empty()) return;
+    if (encoder == nullptr && encodes_floats(node)) encoder = &node;
+    for (const SymbolVar output : node.outputs()) {
+      if (is_floating(output.dtype())) wanted_.insert(output.node());
+      if (is_integer(output.dtype()) && encoder != nullptr) encoders_[output.node()] = encoder;
+    }
   }
 
   void accumulate(SymbolVar var, SymbolVar part) {
@@ -92,13 +139,17 @@ class Backpropagation {
       seeds.push_back(leaves_.contains(output.node()) ? SymbolVar() : gradient(output));
     }
     if (std::ranges::all_of(seeds, std::logical_not())) return;
+    if (const OperatorNode* encoder = encoder_before(node)) {
+      fail<UnsupportedError>("the gradient of ", *encoder,
+                             ": the operator has no gradient rule, since it gives integers");
+    }
     const ComputingGraph::Origin origin(*node.owner_graph(),
                                         node.name().empty() ? "" : cat(node.name(), "/grad"));
     try {
       SymbolVarArray without_rule;
       std::vector<std::pair<SymbolVar, SymbolVar>> parts;
       for (const size_t i : wanted_inputs(node)) {
-        if (const std::optional<SymbolVar> part = node.op().grad({node, i, seeds})) {
+        if (const std::optional<SymbolVar> part = gradient_by_rule({node, i, seeds})) {
           parts.emplace_back(node.input(i), *part);
         } else if (std::ranges::find(without_rule, node.input(i)) == without_rule.end()) {
           without_rule.push_back(node.input(i));
@@ -116,15 +167,22 @@ class Backpropagation {
 
   void pass_through_decomposition(const OperatorNode& node, const SymbolVarArray& seeds,
                                   const SymbolVarArray& wrts) {
-    const SymbolVarArray outputs = node.op().decompose(node.inputs());
-    if (outputs.size() != seeds.size()) fail<UnsupportedError>("the operator has no gradient rule");
+    // A second copy of a node with state would give other results than the first.
+    const SymbolVarArray outputs =
+        node.op().traits().is_pure() ? node.op().decompose(node.inputs()) : SymbolVarArray();
+    if (outputs.size() != seeds.size()) {
+      fail<UnsupportedError>("the operator has no gradient rule for its input ",
+                             quote(wrts[0].name()));
+    }
     const Backpropagation inner(outputs, seeds, wrts, node.inputs());
     for (const SymbolVar wrt : wrts) accumulate(wrt, inner.gradient(wrt));
   }
 
   VarSet leaves_;
-  // The variables asked for, and all that depend on them.
+  // The variables asked for, and all the floating-point ones that depend on them.
   VarSet wanted_;
+  // Integers that stand for wanted variables, and the nodes that made them so.
+  std::unordered_map<const VarNode*, const OperatorNode*> encoders_;
   std::unordered_map<const VarNode*, SymbolVar> gradients_;
 };
 

@@ -24,7 +24,7 @@ class Recurrence final : public OperatorOf<Recurrence, dnn::Recurrence::Param> {
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
 };
 
-/// All four gradients of a `Recurrence`, as `dnn::RecurrenceBackward` says. It has none itself.
+/// All four gradients of a `Recurrence`, as `dnn::RecurrenceBackward` says.
 class RecurrenceBackward final : public OperatorOf<RecurrenceBackward, dnn::Recurrence::Param> {
  public:
   static constexpr Signature signature{
@@ -38,6 +38,7 @@ class RecurrenceBackward final : public OperatorOf<RecurrenceBackward, dnn::Recu
  private:
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
+  SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
 };
 
 }  // namespace graft::opr

@@ -9,6 +9,15 @@
 namespace graft::opr {
 namespace {
 
+// The result of adding or dropping the axes that input 1 lists, where only their number is known.
+Shape with_unknown_axes(const Inference& inputs, int sign) {
+  const Dim count = inputs.shape(1).nr_elements();
+  if (!inputs.shape(0).has_rank() || !count.is_known() || count.value() > max_rank)
+    return Shape::unknown();
+  const int rank = inputs.shape(0).rank() + sign * static_cast<int>(count.value());
+  return rank < 0 ? Shape::unknown() : Shape::of_rank(rank);
+}
+
 // The size that makes up the elements of `input` with the sizes in `others`. Equal symbols cancel,
 // so that [n, 8, 4] over [n] is 32.
 Dim size_left(const Shape& input, const std::vector<Dim>& others) {
@@ -117,7 +126,8 @@ std::vector<TensorType> Squeeze::infer(const Inference& inputs) const {
   const auto& [dtype, input] = inputs.type(0);
   const bool has_axes = inputs.nr_inputs() > 1;
   const auto axes = has_axes ? inputs.integers(1) : std::nullopt;
-  if (has_axes ? !axes || !input.has_rank() : !input.is_known()) return {{dtype, Shape::unknown()}};
+  if (has_axes && !axes) return {{dtype, with_unknown_axes(inputs, -1)}};
+  if (has_axes ? !input.has_rank() : !input.is_known()) return {{dtype, Shape::unknown()}};
   const auto listed = axis_set(axes.value_or(std::vector<int64_t>()), input.rank());
   Shape shape;
   for (int i = 0; i < input.rank(); ++i) {
@@ -141,7 +151,7 @@ SymbolVar Unsqueeze::make(SymbolVar x, const std::vector<int64_t>& axes,
 std::vector<TensorType> Unsqueeze::infer(const Inference& inputs) const {
   const auto& [dtype, input] = inputs.type(0);
   const auto axes = inputs.integers(1);
-  if (!axes || !input.has_rank()) return {{dtype, Shape::unknown()}};
+  if (!axes || !input.has_rank()) return {{dtype, with_unknown_axes(inputs, 1)}};
   const int rank = input.rank() + static_cast<int>(axes->size());
   const auto added = axis_set(*axes, rank);
   Shape shape;

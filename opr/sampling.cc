@@ -33,6 +33,15 @@ TensorType pooled_type(const RegionPooling::Param& param, const Inference& input
   return {inputs.common_float_dtype(0, 2), {regions[0], x[1], param.height, param.width}};
 }
 
+// For the two operators that are linear in their last input, and adjoint to one another. Which
+// pixels are the largest stays the same under a small change of x.
+template <class Adjoint>
+std::optional<SymbolVar> linear_grad(const GradQuery& query, const RegionPooling::Param& param) {
+  if (query.wrt == 0) return SymbolVar();
+  if (query.wrt == 1) return std::nullopt;
+  return Adjoint::make(query.input(0), query.input(1), query.input(2), query.output_grad(), param);
+}
+
 }  // namespace
 
 GRAFT_REGISTER_OPERATOR(GridSample);
@@ -110,6 +119,32 @@ std::vector<TensorType> RegionPoolingBackward::infer(const Inference& inputs) co
 
 Implementation RegionPoolingBackward::bind(const Binder& binder) const {
   return binder.kernel<dnn::RegionPoolingBackward>(param());
+}
+
+std::optional<SymbolVar> RegionPoolingBackward::grad(const GradQuery& query) const {
+  return linear_grad<RegionPoolingGather>(query, param());
+}
+
+GRAFT_REGISTER_OPERATOR(RegionPoolingGather);
+
+SymbolVar RegionPoolingGather::make(SymbolVar x, SymbolVar regions, SymbolVar images,
+                                    SymbolVar values, const Param& param,
+                                    const OperatorNodeConfig& config) {
+  return insert({x, regions, images, values}, param, config).output();
+}
+
+std::vector<TensorType> RegionPoolingGather::infer(const Inference& inputs) const {
+  GRAFT_CHECK(inputs.dtype(3) == inputs.dtype(0) && !differ(inputs.shape(3), inputs.shape(0)),
+              "expected values of ", inputs.type(0), ", got ", inputs.type(3));
+  return {pooled_type(param(), inputs)};
+}
+
+Implementation RegionPoolingGather::bind(const Binder& binder) const {
+  return binder.kernel<dnn::RegionPoolingGather>(param());
+}
+
+std::optional<SymbolVar> RegionPoolingGather::grad(const GradQuery& query) const {
+  return linear_grad<RegionPoolingBackward>(query, param());
 }
 
 }  // namespace graft::opr

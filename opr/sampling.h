@@ -22,7 +22,7 @@ class GridSample final : public OperatorOf<GridSample, dnn::GridSample::Param> {
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
 };
 
-/// Both gradients of a `GridSample`. It has none itself.
+/// Both gradients of a `GridSample`.
 class GridSampleBackward final : public OperatorOf<GridSampleBackward, dnn::GridSample::Param> {
  public:
   static constexpr Signature signature{"GridSampleBackward", "x, grid, grad",
@@ -35,6 +35,7 @@ class GridSampleBackward final : public OperatorOf<GridSampleBackward, dnn::Grid
  private:
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
+  SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
 };
 
 /// Pools regions of images to one size, as `dnn::RegionPooling` says. Only `x` has a gradient.
@@ -53,7 +54,7 @@ class RegionPooling final : public OperatorOf<RegionPooling, dnn::RegionPooling:
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
 };
 
-/// The gradient of a `RegionPooling`. It has none itself.
+/// The gradient of a `RegionPooling`.
 class RegionPoolingBackward final
     : public OperatorOf<RegionPoolingBackward, dnn::RegionPooling::Param> {
  public:
@@ -67,6 +68,25 @@ class RegionPoolingBackward final
  private:
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
+  std::optional<SymbolVar> grad(const GradQuery& query) const override;
+};
+
+/// The adjoint of `RegionPoolingBackward`, as `dnn::RegionPoolingGather` says.
+class RegionPoolingGather final
+    : public OperatorOf<RegionPoolingGather, dnn::RegionPooling::Param> {
+ public:
+  static constexpr Signature signature{
+      "RegionPoolingGather", "x, regions, images, values",
+      "Pools one tensor at the places that another's pooling reads."};
+  using OperatorOf::OperatorOf;
+
+  static SymbolVar make(SymbolVar x, SymbolVar regions, SymbolVar images, SymbolVar values,
+                        const Param& param, const OperatorNodeConfig& config = {});
+
+ private:
+  std::vector<TensorType> infer(const Inference& inputs) const override;
+  Implementation bind(const Binder& binder) const override;
+  std::optional<SymbolVar> grad(const GradQuery& query) const override;
 };
 
 }  // namespace graft::opr

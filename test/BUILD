@@ -63,7 +63,10 @@ graft_library(
     name = "operator_coverage",
     testonly = True,
     srcs = ["operator_coverage.cc"],
-    deps = [":auto_opr_checker"],
+    deps = [
+        ":auto_opr_checker",
+        "//serialization/onnx",
+    ],
     alwayslink = True,
 )
 

@@ -1,5 +1,7 @@
 #include "graft/test/graph_variants.h"
 
+#include <algorithm>
+
 #include "graft/graph/registry.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
@@ -59,18 +61,29 @@ Network rebuilt(
   return copy;
 }
 
+Network with_declared_inputs(const Network& network, std::span<const HostTensorND> inputs,
+                             bool fixes_sizes) {
+  return rebuilt(network, [&](const OperatorNode& node) -> std::shared_ptr<const Operator> {
+    const size_t place = std::ranges::find(network.inputs, node.output()) - network.inputs.begin();
+    if (place == inputs.size()) return node.shared_op();
+    const TensorShape& shape = inputs[place].shape();
+    std::vector<int64_t> sizes(shape.begin(), shape.end());
+    if (!fixes_sizes) std::ranges::fill(sizes, -1);
+    return std::make_shared<opr::Host2DeviceCopy>(
+        opr::InputParam{.dtype = inputs[place].dtype(), .declared = true, .sizes = sizes});
+  });
+}
+
 }  // namespace
 
 Network in_float64(const Network& network) { return rebuilt(network, promoted); }
 
 Network with_fixed_shapes(const Network& network, std::span<const HostTensorND> inputs) {
-  return rebuilt(network, [&](const OperatorNode& node) -> std::shared_ptr<const Operator> {
-    const size_t place = std::ranges::find(network.inputs, node.output()) - network.inputs.begin();
-    if (place == inputs.size()) return node.shared_op();
-    const TensorShape& shape = inputs[place].shape();
-    return std::make_shared<opr::Host2DeviceCopy>(opr::InputParam{
-        .dtype = inputs[place].dtype(), .declared = true, .sizes = {shape.begin(), shape.end()}});
-  });
+  return with_declared_inputs(network, inputs, true);
+}
+
+Network with_fixed_ranks(const Network& network, std::span<const HostTensorND> inputs) {
+  return with_declared_inputs(network, inputs, false);
 }
 
 Network dumped_and_loaded(const Network& network) {

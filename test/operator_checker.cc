@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "graft/graph/comparison.h"
+#include "graft/opr/body_building.h"
 #include "graft/opr/io.h"
 #include "graft/test/graph_variants.h"
 #include "graft/test/network_runner.h"
@@ -106,6 +107,8 @@ struct Stage {
     check("when optimized for fixed shapes", false, [&] {
       return NetworkRunner(with_fixed_shapes(network, inputs), optimized_level)(inputs);
     });
+    if (CaseAuditor::installed != nullptr)
+      CaseAuditor::installed->ran(network, inputs, expected, output_titles);
   }
 
   // Promotes `inputs` if the float64 copy runs and computes the same function. A kernel that takes
@@ -283,6 +286,11 @@ class OperatorChecker::State {
       check_doubling(outputs[k], outputs[function.wrts.size() + k], title, options);
     }
     gradients.check_variants(inputs, outputs);
+    if (CaseAuditor::installed != nullptr) {
+      CaseAuditor::installed->differentiated(
+          opr::picked(function.network.output_vars(), function.loss_outputs),
+          opr::picked(function.network.inputs, function.wrts));
+    }
   }
 
   static void check_doubling(const HostTensorND& gradient, const HostTensorND& of_twice,

@@ -1,27 +1,153 @@
-// Linked into a test program, this fails it if a registered operator has had no `AutoOprChecker`
-// case by the time that all its tests have run.
+// Linked into a test program, this exports each `AutoOprChecker` case to ONNX and runs it from
+// there. Once all tests have run, it fails the program if a registered operator has had no case, no
+// check of its gradient or no export, unless it is listed here with the reason.
+//
+// The operators that gradients are made of are registered too, so derivatives of any order follow.
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
+
+#include "graft/graph/comparison.h"
 #include "graft/graph/registry.h"
+#include "graft/serialization/onnx/export.h"
+#include "graft/serialization/onnx/import.h"
+#include "graft/test/graph_variants.h"
+#include "graft/test/network_runner.h"
 #include "graft/test/operator_checker.h"
 
-namespace graft {
+namespace graft::detail {
 namespace {
 
-class OperatorCoverage final : public testing::Environment {
+using Reasons = std::map<std::string, std::string_view, std::less<>>;
+
+const Reasons without_gradient = {
+    {"AddUpdate", "changes a parameter"},
+    {"ArgReduce", "gives indices"},
+    {"BitCast", "is not continuous"},
+    {"DynamicQuantize", "gives integers"},
+    {"FakeQuantize", "passes the gradient straight through; fake_quantize_test.cc checks that"},
+    {"GetVarShape", "gives sizes"},
+    {"Host2DeviceCopy", "has no input"},
+    {"ImmutableTensor", "has no input"},
+    {"IntegerConvolution", "takes integers"},
+    {"IntegerMatrixMul", "takes integers"},
+    {"KeyedRandom", "takes integers"},
+    {"NonMaxSuppression", "gives indices"},
+    {"NonZero", "gives indices"},
+    {"OptimizerStep", "changes parameters"},
+    {"Quantize", "gives integers"},
+    {"QuantizedConvolution", "takes integers"},
+    {"QuantizedElemwise", "takes integers"},
+    {"QuantizedMatrixMul", "takes integers"},
+    {"QuantizedPooling", "takes integers"},
+    {"RandomTensor", "takes sizes"},
+    {"Range", "changes its length with its inputs; grad_test.cc checks its gradient"},
+    {"SharedDeviceTensor", "has no input"},
+    {"StopGradient", "hides its input from gradients"},
+    {"Unique", "gives indices"},
+};
+
+const Reasons beyond_onnx = {
+    {"AddUpdate", "an ONNX model cannot change its weights"},
+    {"KeyedRandom", "ONNX's random numbers take no key"},
+    {"OptimizerStep", "an ONNX model cannot change its weights"},
+    {"RegionPoolingBackward", "RoiAlign and MaxRoiPool do not tell which pixels they read"},
+    {"RegionPoolingGather", "RoiAlign and MaxRoiPool do not tell which pixels they read"},
+};
+
+// Values of attributes that ONNX cannot express, as the errors name them.
+constexpr std::string_view refused_forms[] = {"rounds ties only", "cannot interpolate integers"};
+
+Network through_onnx(const Network& network) {
+  std::vector<uint8_t> bytes;
+  serialization::export_onnx(network, *serialization::OutputFile::make_vector_proxy(&bytes));
+  return serialization::import_onnx(std::as_bytes(std::span(bytes)));
+}
+
+class OperatorCoverage final : public testing::Environment, public CaseAuditor {
+  void SetUp() override { installed = this; }
+
+  void ran(const Network& network, const Tensors& inputs, const Tensors& outputs,
+           std::span<const std::string> titles) override {
+    const std::vector<const OperatorNode*> nodes = network.nodes();
+    const auto is_listed = [](const OperatorNode* node) {
+      return beyond_onnx.contains(node->type_name());
+    };
+    std::vector<Network> imported;
+    try {
+      imported.push_back(through_onnx(with_fixed_shapes(network, inputs)));
+    } catch (const UnsupportedError& error) {
+      const auto is_named = [&](std::string_view form) {
+        return std::string_view(error.what()).find(form) != std::string_view::npos;
+      };
+      if (std::ranges::any_of(nodes, is_listed) || std::ranges::any_of(refused_forms, is_named)) {
+        return;
+      }
+      throw;
+    }
+    try {
+      imported.push_back(through_onnx(with_fixed_ranks(network, inputs)));
+    } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): some need fixed sizes.
+    }
+    for (const Network& variant : imported)
+      expect_same(NetworkRunner(variant, 0)(inputs), outputs, titles);
+    for (const OperatorNode* node : nodes) exported_.emplace(node->type_name());
+  }
+
+  static void expect_same(const Tensors& actual, const Tensors& expected,
+                          std::span<const std::string> titles) {
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Tolerance tolerance{.absolute = 1e-6,
+                                .of_largest = is_half(expected[i].dtype()) ? 0x1p-7 : 1e-4};
+      const Comparison comparison = compare(expected[i], actual[i], tolerance);
+      GRAFT_CHECK(titles[i].empty() || !comparison.mismatch, titles[i],
+                  " changes in an ONNX export: ", *comparison.mismatch);
+    }
+  }
+
+  void differentiated(const SymbolVarArray& outputs, const SymbolVarArray& wrts) override {
+    std::set<const VarNode*> reached;
+    for (const SymbolVar wrt : wrts) reached.insert(wrt.node());
+    for (const OperatorNode* node : topological_order(outputs)) {
+      for (size_t i = 0; i < node->inputs().size(); ++i) {
+        if (node->op().use(i) != Use::Data || !reached.contains(node->input(i).node())) continue;
+        for (const SymbolVar output : node->outputs()) {
+          if (!is_floating(output.dtype())) continue;
+          reached.insert(output.node());
+          differentiated_.emplace(node->type_name());
+        }
+      }
+    }
+  }
+
+  static std::vector<std::string> missing(const std::set<std::string>& found,
+                                          const Reasons& listed) {
+    std::vector<std::string> names;
+    for (const RegisteredOperator* entry : registered_operators()) {
+      const std::string name(entry->signature.name);
+      if (!found.contains(name) && !listed.contains(name)) names.push_back(name);
+    }
+    return names;
+  }
+
   void TearDown() override {
+    installed = nullptr;
     const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
     // A filter or a shard leaves cases out.
     if (tests.test_to_run_count() + tests.disabled_test_count() < tests.total_test_count()) return;
-    const std::set<std::string> checked = checked_operators();
-    std::vector<std::string> missing;
-    for (const RegisteredOperator* entry : registered_operators()) {
-      const std::string name(entry->signature.name);
-      if (!checked.contains(name)) missing.push_back(name);
+    const std::vector<std::string> none;
+    EXPECT_EQ(missing(checked_operators(), {}), none) << "these have no AutoOprChecker case";
+    EXPECT_EQ(missing(differentiated_, without_gradient), none) << "no case checks their gradients";
+    EXPECT_EQ(missing(exported_, beyond_onnx), none) << "no case of these could be exported";
+    for (const auto& [name, reason] : beyond_onnx) {
+      EXPECT_FALSE(exported_.contains(name)) << name << " was exported, although " << reason;
     }
-    EXPECT_TRUE(missing.empty()) << cat("these operators have no AutoOprChecker case: ", missing);
   }
+
+  std::set<std::string> differentiated_;
+  std::set<std::string> exported_;
 };
 
 // GoogleTest deletes it.
@@ -29,4 +155,4 @@ class OperatorCoverage final : public testing::Environment {
     testing::AddGlobalTestEnvironment(new OperatorCoverage);
 
 }  // namespace
-}  // namespace graft
+}  // namespace graft::detail

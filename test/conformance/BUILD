@@ -1,6 +1,8 @@
 load("@env//:prefix.bzl", "PREFIX")
 load("//tools/build:defs.bzl", "graft_test")
 
+exports_files(["remaining_cases.txt"])
+
 graft_test(
     name = "conformance_test",
     srcs = ["conformance_test.cc"],

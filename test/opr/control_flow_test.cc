@@ -6,6 +6,7 @@
 #include "graft/opr/grad.h"
 #include "graft/opr/guard.h"
 #include "graft/opr/io.h"
+#include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
@@ -64,8 +65,7 @@ TEST(Loop, CarriesAValueFromEachIterationToTheNext) {
     });
   };
   check<2>(build, reference)
-      .disable_grad_check()
-      .run({TensorShape{2, 3}, {3}})
+      .run({TensorShape{2, 3}, {3}}, twice)
       .run({TensorShape{0, 2}, {2}})
       .run({TensorShape{}, {}});
 }
@@ -104,7 +104,38 @@ TEST_F(ControlFlow, ALoopEndsByItsCountOrItsCondition) {
   EXPECT_TRUE(gives(run(2)[0], {3}, {10, 0, 1}));
   EXPECT_TRUE(gives(run(0)[0], {1}, {10}));
   EXPECT_TRUE(gives(run(0)[1], {0}, {}));
-  EXPECT_ERROR(grad(opr::reduce_sum(run(2)[0]), start), "Loop", "no gradient rule");
+}
+
+TEST_F(ControlFlow, ALoopsGradientFollowsTheIterationsThatRan) {
+  const SymbolVar start = input({2}, {3, 5});
+  for (const auto& [count, iterations] : {std::pair{0, 0.0}, {1, 1}, {100, 3}}) {
+    const SymbolVarArray outputs =
+        append_until(opr::scalar(graph(), count, DType::Int64), start, start.make_scalar(5));
+    // The carried vector grows, and each iteration collects its sum.
+    const SymbolVar loss = opr::reduce_sum(outputs[0] * outputs[0]) + opr::reduce_sum(outputs[1]);
+    EXPECT_TRUE(gives(grad(loss, start), {2}, {6 + iterations, 10 + iterations}));
+  }
+}
+
+TEST_F(ControlFlow, AnInputWithoutAGradientDoesNotSpoilTheOthers) {
+  const SymbolVar x = input({2}, {1, 2});
+  const SymbolVar y = input({2}, {3, 4});
+  const auto product = [](Vars in) {
+    return SymbolVarArray{in[0] * opr::BitCast::make(in[1], DType::Float32)};
+  };
+  const SymbolVar loss =
+      opr::reduce_sum(opr::If::make(truth(graph()), {x, y}, product, product)[0]);
+  EXPECT_TRUE(gives(grad(loss, x), {2}, {3, 4}));
+  EXPECT_ERROR(grad(loss, y), "If", "BitCast", "no gradient rule");
+}
+
+TEST_F(ControlFlow, ABodyThatDrawsRandomNumbersHasNoGradient) {
+  const SymbolVar x = input({2}, {1, 2});
+  const auto noisy = [](Vars in) {
+    return SymbolVarArray{in[0] * opr::RandomTensor::make(in[0].symshape())};
+  };
+  EXPECT_ERROR(grad(opr::reduce_sum(opr::If::make(truth(graph()), {x}, noisy, noisy)[0]), x), "If",
+               "random numbers");
 }
 
 TEST_F(ControlFlow, OnlyTheBranchTakenMustSuitTheShapes) {

@@ -1,5 +1,7 @@
 #include "graft/opr/grad.h"
 
+#include <cmath>
+
 #include "graft/graph/comparison.h"
 #include "graft/graph/network.h"
 #include "graft/graph/tensor_generator.h"
@@ -9,11 +11,16 @@
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/convolution.h"
+#include "graft/opr/cumulate.h"
 #include "graft/opr/io.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/pad.h"
 #include "graft/opr/pooling.h"
+#include "graft/opr/quantize.h"
 #include "graft/opr/reduce.h"
+#include "graft/opr/resize.h"
+#include "graft/opr/set_gradient.h"
+#include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
@@ -136,6 +143,67 @@ TEST_F(Grad, WalksALongChain) {
   for (int i = 0; i < 100000; ++i) y = -y;
   // The seed, and one negation for each of the chain's.
   EXPECT_EQ(topological_order({grad(y, x)}).size(), 100001);
+}
+
+TEST_F(Grad, ReachesTheStartAndTheStepOfARange) {
+  const SymbolVarArray bounds = {input({}, {1}), input({}, {7.5}), input({}, {2})};
+  const SymbolVar numbers = Range::make(bounds[0], bounds[1], bounds[2]);
+  const SymbolVarArray grads = grad(reduce_sum(numbers * numbers), bounds);
+  EXPECT_TRUE(gives(grads[0], {}, {2 * (1 + 3 + 5 + 7)}));
+  EXPECT_TRUE(gives(grads[1], {}, {0}));
+  EXPECT_TRUE(gives(grads[2], {}, {2 * (3 + 2 * 5 + 3 * 7)}));
+}
+
+TEST_F(Grad, IsAnErrorAndNotZeroWhereNoRuleLeads) {
+  const SymbolVar x = input({2}, {1, 2});
+  const SymbolVar scale = input({1}, {2});
+  const SymbolVar zero = scalar(graph(), 0, DType::Uint8);
+  const SymbolVar bytes = Quantize::make(x, x.make_scalar(1), zero, {}, "to bytes").flatten();
+  const SymbolVar loss = reduce_sum(Dequantize::make(bytes, scale, zero) + x);
+  EXPECT_ERROR(grad(loss, x), "Quantize 'to bytes'", "no gradient rule");
+  EXPECT_TRUE(gives(grad(loss, scale), {1}, {3}));
+  const SymbolVar resized = Resize::make(x, scale.rename("factor"), {.mode = Resize::Mode::Linear});
+  EXPECT_ERROR(grad(reduce_sum(resized), scale), "Resize", "no gradient rule", "'factor'");
+}
+
+TEST(StopGradient, KeepsTheValue) {
+  check<1>([](Vars in) { return stop_gradient(in[0]); }, [](Numbers in) { return in[0]; })
+      .disable_grad_check()
+      .run({TensorShape{2, 3}})
+      .run({TensorShape{0}})
+      .run({TensorShape{}});
+}
+
+TEST_F(Grad, StopsWhereItIsTold) {
+  const SymbolVar x = input({2}, {2, -3});
+  const SymbolVar slope = grad(reduce_sum(x * x * stop_gradient(x)), x);
+  EXPECT_TRUE(gives(slope, {2}, {8, 18}));
+  EXPECT_TRUE(gives(grad(reduce_sum(slope), x), {2}, {4, -6}));
+  const SymbolVar without_rule = BitCast::make(x, DType::Float32);
+  EXPECT_TRUE(gives(grad(reduce_sum(x * stop_gradient(without_rule)), x), {2}, {2, -3}));
+}
+
+TEST(SetGradient, DifferentiatesAValueByTheGivenRule) {
+  const auto build = [](Vars in) {
+    return SetGradient::make(stop_gradient(in[0] * sin(in[1])), in, [](Vars x) {
+      return SymbolVarArray{x[0] * sin(x[2]), x[0] * x[1] * cos(x[2])};
+    });
+  };
+  const auto reference = [](Numbers in) {
+    return Array(in[0].shape, [&](const Index& i) { return in[0][i] * std::sin(in[1][i]); });
+  };
+  check<2>(build, reference)
+      .run({TensorShape{2, 3}, {2, 3}}, twice)
+      .run({TensorShape{0}, {0}})
+      .run({TensorShape{}, {}});
+}
+
+TEST_F(Grad, TakesARuleInPlaceOfTheNodesOwn) {
+  const SymbolVar x = input({2}, {2, -3});
+  const auto reversed = [](Vars in) { return SymbolVarArray{-in[0]}; };
+  EXPECT_TRUE(gives(grad(reduce_sum(SetGradient::make(x, {x}, reversed) * x), x), {2}, {0, 0}));
+  EXPECT_ERROR(SetGradient::make(x, {x, x}, reversed), "2 gradients", "got 1");
+  EXPECT_ERROR(SetGradient::make(x, {input({1}, {1})}, reversed), "float32[1]", "float32[2]");
 }
 
 TEST_F(Grad, SaysWhatIsWrong) {

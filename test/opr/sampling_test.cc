@@ -63,7 +63,8 @@ TEST(GridSample, InterpolatesAndPadsInEveryWay) {
              [&](Numbers in) { return sampled(param, in[0], in[1]); })
         .set_input_generator(1, generators::uniform(-2, 2))
         .run({TensorShape{2, 2, 3, 4}, TensorShape{2, 2, 3, 2}}, fine)
-        .run({TensorShape{1, 1, 2, 2}, TensorShape{1, 4, 1, 2}}, fine)
+        .run({TensorShape{1, 1, 2, 2}, TensorShape{1, 4, 1, 2}},
+             {.numdiff_eps = 1e-6, .second_derivatives = true})
         .run({TensorShape{1, 1, 2, 2}, TensorShape{1, 0, 1, 2}}, fine);
   }
 }
@@ -74,9 +75,9 @@ TEST(GridSampleBackward, IsTheAdjointInTheImage) {
       [](Numbers in) {
         return adjoint([&](const Array& x) { return sampled({}, x, in[1]); }, in[0].shape, in[2]);
       });
-  checker.disable_grad_check();
   for (const int n : {1, 2, 0})
-    checker.run({TensorShape{n, 2, 2, 3}, TensorShape{n, 1, 4, 2}, TensorShape{n, 2, 1, 4}});
+    checker.run({TensorShape{n, 2, 2, 3}, TensorShape{n, 1, 4, 2}, TensorShape{n, 2, 1, 4}},
+                {.numdiff_eps = 1e-6});
 }
 
 // The one region runs from (1, 1) to (4, 3) in image 1, and has two bins side by side.
@@ -117,7 +118,8 @@ TEST(RegionPooling, PoolsEachBin) {
         },
         [&](Numbers in) { return pooled(mode, in[0]); });
     for (const int channels : {1, 3, 0})
-      checker.run({TensorShape{2, channels, 5, 6}}, {.numdiff_eps = 1e-6});
+      checker.run({TensorShape{2, channels, 5, 6}},
+                  {.numdiff_eps = 1e-6, .second_derivatives = channels == 1});
   }
 }
 
@@ -132,9 +134,25 @@ TEST(RegionPoolingBackward, IsTheAdjointOfTheAverage) {
         return adjoint([](const Array& x) { return pooled(RegionMode::Average, x); }, in[0].shape,
                        in[1]);
       });
-  checker.disable_grad_check();
   for (const int channels : {1, 2, 0})
-    checker.run({TensorShape{2, channels, 4, 5}, TensorShape{1, channels, 1, 2}});
+    checker.run({TensorShape{2, channels, 4, 5}, TensorShape{1, channels, 1, 2}}, twice);
+}
+
+TEST(RegionPoolingGather, ReadsWhereTheImageIsLargest) {
+  auto checker = check<2>(
+      [](Vars in) {
+        return RegionPoolingGather::make(in[0], doubled_region(in[0]), integers(in[0].graph(), {1}),
+                                         in[1], {RegionMode::LargestPixel, 1, 2, 0.5});
+      },
+      [](Numbers in) {
+        const Array largest = pooled(RegionMode::LargestPixel, in[0]);
+        return Array(largest.shape, [&](const Index& i) {
+          return in[1].values[std::ranges::find(in[0].values, largest[i]) - in[0].values.begin()];
+        });
+      });
+  for (const int channels : {1, 2, 0})
+    checker.run({TensorShape{2, channels, 5, 6}, TensorShape{2, channels, 5, 6}},
+                {.numdiff_eps = 1e-6});
 }
 
 using Sampling = GraphTest;

@@ -141,6 +141,16 @@ TEST(Recurrence, TakesOtherActivationsAndAClip) {
       {Cell::Lstm, true, 0.75, {"Sigmoid", "ScaledTanh", "ScaledTanh"}, {0, 0, 2, 0.5, 2, 0.5}}, 1);
 }
 
+TEST(Recurrence, HasSecondDerivatives) {
+  auto checker = recurrence_case({Cell::Lstm});
+  checker.set_input_dtype(4, DType::Int64).set_input_generator(4, generators::uniform(1, 2));
+  for (const bool is_last : {false, false, true}) {
+    checker.run({TensorShape{2, 2, 1, 4}, TensorShape{1, 4, 1}, TensorShape{2, 1, 2, 1},
+                 TensorShape{1, 3}, TensorShape{2}},
+                {.numdiff_eps = 1e-4, .second_derivatives = is_last});
+  }
+}
+
 using SequenceLayers = GraphTest;
 
 // One step of one unit, which is tanh(input + weight * state).
@@ -162,8 +172,8 @@ TEST_F(SequenceLayers, TheBackwardRecurrenceGivesAllGradientsAtOnce) {
   };
   const TensorShape one{1, 1, 1, 1};
   auto checker = check_all<4, 3>(build, reference);
-  checker.disable_grad_check();
-  for (int i = 0; i < 3; ++i) checker.run({one, TensorShape{1, 1, 1}, one, one});
+  for (int i = 0; i < 3; ++i)
+    checker.run({one, TensorShape{1, 1, 1}, one, one}, {.numdiff_eps = 1e-4});
 }
 
 TEST_F(SequenceLayers, ALengthPastTheInputIsAnError) {

@@ -13,3 +13,15 @@ graft_test(
         "@env//:json",
     ],
 )
+
+graft_test(
+    name = "grad_command_test",
+    srcs = ["grad_command_test.cc"],
+    data = ["//tools:graft"],
+    env = {"GRAFT": "$(rootpath //tools:graft)"},
+    deps = [
+        "//model",
+        "//test:program",
+        "//test/model:small_network",
+    ],
+)

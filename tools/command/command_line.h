@@ -59,6 +59,7 @@ class Subcommand {
 };
 
 std::unique_ptr<Subcommand> make_run();
+std::unique_ptr<Subcommand> make_grad();
 std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_check();
 std::unique_ptr<Subcommand> make_inspect();

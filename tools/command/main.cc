@@ -26,6 +26,7 @@ constexpr std::array subcommands = {
     Entry{"train", "Train or fine-tune a model on arrays or pictures", make_train},
     Entry{"quantize", "Write an int8 model, and report on its layers", make_quantize},
     Entry{"viz", "Draw a model in the terminal, with Graphviz or for Netron", make_viz},
+    Entry{"grad", "Print or write the gradients of a model's first output", make_grad},
     Entry{"list", "List the passes, the operators or the ONNX operators", make_list},
 };
 

@@ -1,8 +1,11 @@
+// `run`, and `grad`, which runs a model's gradients.
+
 #include "graft/model/observer.h"
 #include "graft/model/summary.h"
 #include "graft/serialization/npy.h"
 #include "graft/tools/command/common_options.h"
 #include "graft/tools/command/report.h"
+#include "graft/train/gradients.h"
 
 namespace graft::command {
 namespace {
@@ -40,7 +43,8 @@ void write_outputs(const NamedTensors& outputs, const std::filesystem::path& fol
   }
 }
 
-class Run final : public Subcommand {
+class Run : public Subcommand {
+ protected:
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
     line.option("--output-dir", "DIR", "Write output_0.npy, output_1.npy and so on there",
@@ -49,8 +53,12 @@ class Run final : public Subcommand {
     common_.declare(line);
   }
 
+  virtual void prepare(OpenedNetwork& /*opened*/) const {}
+
+ private:
   int run() override {
-    const OpenedNetwork opened = common_.open(path_);
+    OpenedNetwork opened = common_.open(path_);
+    prepare(opened);
     const NamedTensors inputs = common_.inputs(opened, Missing::Fail);
     Model model(opened.network, common_.compile());
     const NamedTensors outputs =
@@ -74,8 +82,33 @@ class Run final : public Subcommand {
   bool stops_at_nan_ = false;
 };
 
+class Grad final : public Run {
+  void declare(CommandLine& line) override {
+    Run::declare(line);
+    line.list_option("--wrt", "NAME", "Inputs, weights or inner tensors, or globs of weights",
+                     options_.wrt);
+    line.option("--output-grad", "FILE", "The gradient of the first output (default: ones)",
+                [this](const std::string& value) {
+                  seed_file_ = value;
+                  options_.takes_seed = true;
+                });
+    line.flag("--batch-statistics", options_.batch_statistics,
+              "Normalize by the batch's statistics, as in training");
+  }
+
+  void prepare(OpenedNetwork& opened) const override {
+    if (options_.wrt.empty()) fail<UsageError>("--wrt is required");
+    opened.network = train::gradient_network(opened.network, options_);
+    if (options_.takes_seed) opened.files[opened.network.inputs.back().name()] = seed_file_;
+  }
+
+  train::GradientOptions options_;
+  std::string seed_file_;
+};
+
 }  // namespace
 
+std::unique_ptr<Subcommand> make_grad() { return std::make_unique<Grad>(); }
 std::unique_ptr<Subcommand> make_run() { return std::make_unique<Run>(); }
 
 }  // namespace graft::command

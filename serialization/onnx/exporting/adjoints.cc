@@ -44,6 +44,10 @@ SymbolVar moved_back(SymbolVar grad, SymbolVar like,
 SymbolVarArray sum_like(const OperatorNode& node) {
   const SymbolVar x = node.input(0);
   const SymbolVar like = node.input(1);
+  if (!x.type().shape.has_rank() || !like.type().shape.has_rank()) {
+    return {
+        moved_back(x, like, [&](SymbolVar numbers) { return opr::broadcast_like(numbers, x); })};
+  }
   const int extra = rank_of(x) - rank_of(like);
   SymbolVar sum = extra > 0 ? opr::reduce_sum(x, axis_range(0, extra)) : x;
   std::vector<int64_t> axes;
@@ -66,7 +70,13 @@ SymbolVarArray sum_like(const OperatorNode& node) {
 
 SymbolVarArray gather_backward(const OperatorNode& node) {
   const SymbolVar like = node.input(2);
-  const int axis = normalize_axis(param_of<opr::GatherBackward>(node).axis, rank_of(like));
+  const int64_t given = param_of<opr::GatherBackward>(node).axis;
+  if (!like.type().shape.has_rank()) {
+    return {moved_back(node.input(0), like, [&](SymbolVar numbers) {
+      return opr::Gather::make(numbers, node.input(1), given);
+    })};
+  }
+  const int axis = normalize_axis(given, rank_of(like));
   const SymbolVar indices = node.input(1).flatten();
   const SymbolVar updates = reshape_to(
       node.input(0), {sizes_of(like, 0, axis), count_of(indices), sizes_of(like, axis + 1)});

@@ -1,5 +1,6 @@
 // The operators that move, pick or count elements.
 
+#include "graft/opr/alias.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/concat.h"
@@ -67,12 +68,33 @@ SymbolVar split_sizes(const OperatorNode& node) {
                   part);
 }
 
+// The pads of every axis, or null if the axes are not known. ONNX Runtime's optimizer overlooks a
+// list of axes when it moves a transpose past the node.
+SymbolVar pads_of_all_axes(SymbolVar x, SymbolVar pads, SymbolVar axes) {
+  const std::optional<HostTensorND> known = known_value(axes);
+  if (!known || !x.type().shape.has_rank()) return {};
+  const int rank = rank_of(x);
+  const std::vector<int64_t> listed = known->to_vector<int64_t>();
+  std::vector<int64_t> places(2 * static_cast<size_t>(rank), 2 * std::ssize(listed));
+  for (int64_t i = 0; i < std::ssize(listed); ++i) {
+    const int axis = normalize_axis(listed[i], rank);
+    places[axis] = i;
+    places[rank + axis] = std::ssize(listed) + i;
+  }
+  return opr::Gather::make(size_list(x.graph(), {as_list(pads), 0}),
+                           opr::integers(x.graph(), places));
+}
+
 SymbolVarArray pad(const OperatorNode& node) {
   using Mode = opr::Pad::Mode;
   const Mode mode = param_of<opr::Pad>(node).mode;
   constexpr const char* names[] = {"constant", "reflect", "edge", "wrap"};
   const SymbolVar axes = optional_input(node, 3);
   if (axes && is_absent(axes)) return {node.input(0)};
+  if (const SymbolVar all =
+          axes ? pads_of_all_axes(node.input(0), node.input(1), axes) : SymbolVar()) {
+    return {opr::Pad::make(node.input(0), all, node.input(2), {}, {mode})};
+  }
   return spell_as(
       node,
       {"Pad", {{"mode", std::string(names[static_cast<int>(mode)])}}, mode == Mode::Wrap ? 19 : 0},
@@ -132,8 +154,10 @@ void add_movement(RuleTable& table) {
   table.add<opr::GatherElements>(along_axis<opr::GatherElements>);
   table.add<opr::ScatterElements>(scatter);
   table.add<opr::Range>(range);
+  const Rule unchanged = [](const OperatorNode& node) { return SymbolVarArray{node.input(0)}; };
+  table.add<opr::Alias>(unchanged);
   // ONNX has no assertions.
-  table.add<opr::Guard>([](const OperatorNode& node) { return SymbolVarArray{node.input(0)}; });
+  table.add<opr::Guard>(unchanged);
 }
 
 }  // namespace graft::serialization::exporting

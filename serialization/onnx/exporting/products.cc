@@ -49,6 +49,11 @@ SymbolVarArray matrix_mul(const OperatorNode& node) {
 }
 
 SymbolVarArray integer_matrix_mul(const OperatorNode& node) {
+  // A vector is one row, so it has one zero point.
+  if (has_rank(node.input(0), 1) && !has_rank(node.input(2), 0)) {
+    return {opr::IntegerMatrixMul::make(node.input(0), node.input(1), as_scalar(node.input(2)),
+                                        node.input(3))};
+  }
   const SymbolVar of_rows = node.input(2);
   const SymbolVar zeros = node.input(3);
   return spell_as(node, {"MatMulInteger"},

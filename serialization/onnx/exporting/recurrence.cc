@@ -143,7 +143,10 @@ SymbolVarArray recurrence(const OperatorNode& node) {
   if (param.is_lstm()) inputs.push_back(in[4]);
   const SymbolVarArray outputs = spell(spelling_of(param, directions, units), inputs, types);
   SymbolVarArray states;
-  for (const SymbolVar state : std::span(outputs).subspan(1)) {
+  // ONNX Runtime gives zeros as the last state of an empty sequence.
+  const SymbolVar has_steps = with_trailing_axes(in[3] > 0, 1);
+  for (size_t i = 1; i < outputs.size(); ++i) {
+    const SymbolVar state = opr::where(has_steps, outputs[i], inputs[4 + i]);
     states.push_back(opr::Unsqueeze::make(state, std::vector<int64_t>{0}));
   }
   return {outputs[0], states.size() == 1 ? states[0] : Concat::make(states, 0)};

@@ -136,6 +136,8 @@ SymbolVarArray non_zero(const OperatorNode& node) {
 
 SymbolVarArray unique(const OperatorNode& node) {
   const SymbolVar x = node.input(0);
+  if (!is_floating(x.dtype()) && size_of(x.dtype()) < 8)
+    return computed_in(node, x.dtype(), DType::Int64);
   const SymbolVarArray all =
       spell({"Unique", {{"axis", int64_t{0}}, {"sorted", param_of<opr::Unique>(node).sorted}}}, {x},
             {{x.dtype(), Shape::unknown()},

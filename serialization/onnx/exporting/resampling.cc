@@ -101,6 +101,7 @@ SymbolVarArray resize(const OperatorNode& node) {
   const Options& options = param_of<opr::Resize>(node);
   const SymbolVar x = node.input(0);
   const SymbolVar target = node.input(1);
+  if (is_absent(target)) return {x};
   const std::optional<Coordinates> coordinates = onnx_coordinates(node, options);
   // ONNX's scales are float32.
   const bool has_wide_scales = target.dtype() == DType::Float64 && is_floating(x.dtype()) &&

@@ -74,11 +74,22 @@ Attributes convolution_attributes(const dnn::Convolution::Param& param, SymbolVa
 // `more` are the inputs after the filter.
 SymbolVar convolution(const OperatorNode& node, const dnn::Convolution::Param& param,
                       const char* type_name, SymbolVarArray more) {
-  const SymbolVar x = channels_first(node.input(0), param.format);
+  SymbolVar x = channels_first(node.input(0), param.format);
   const SymbolVar filter = outputs_first(node.input(1), param.filter_format);
+  const Window window = window_of(param, filter);
   Attributes attributes = convolution_attributes(param, filter);
-  attributes.push_back(padding_of(window_of(param, filter), param.padding, x.type().shape,
-                                  has_known_kernel(filter)));
+  const Attribute padding =
+      padding_of(window, param.padding, x.type().shape, has_known_kernel(filter));
+  // ONNX Runtime refuses "auto_pad" with dilations.
+  if (padding.name == "auto_pad" && find_attribute(attributes, "dilations") != nullptr &&
+      is_floating(x.dtype())) {
+    const auto [before, after] =
+        pads_of(window, param.padding, sizes_of(filter, 2), sizes_of(x, 2));
+    x = opr::Pad::make(x, size_list(x.graph(), {before, after}), {},
+                       opr::integers(x.graph(), axis_range(2, rank_of(filter))));
+  } else {
+    attributes.push_back(padding);
+  }
   const TensorType& type = channels_first(node.output(), param.format).type();
   more.insert(more.begin(), {x, filter});
   return in_format(spell({type_name, attributes}, more, {type})[0], param.format);

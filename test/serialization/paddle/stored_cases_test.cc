@@ -21,10 +21,10 @@ std::set<fs::path> entries_in(const fs::path& folder) {
   return {fs::directory_iterator(folder), {}};
 }
 
-Network through_graft_file(const Network& network) {
+Network through_file(const Network& network, const std::string& name) {
   const ScratchFolder folder;
-  write_network(network, folder / "model.graft");
-  return read_network(folder / "model.graft");
+  write_network(network, folder / name);
+  return read_network(folder / name);
 }
 
 // The file lists the rank, the sizes and the elements of each.
@@ -62,7 +62,10 @@ TEST(PaddleLayers, AgreeWithPaddleInBothFormatsAndLayouts) {
     const Tensors expected = unpack(folder / "outputs.npy");
     const Tolerance tolerance{.absolute = 1e-5, .relative = 1e-5};
     expect_agreement(expected, run(network, inputs, 0), tolerance);
-    expect_agreement(expected, run(through_graft_file(network), inputs), tolerance);
+    for (const char* name : {"model.graft", "model.onnx"}) {
+      SCOPED_TRACE(name);
+      expect_agreement(expected, run(through_file(network, name), inputs), tolerance);
+    }
   }
 }
 
@@ -82,8 +85,10 @@ class PaddleSharedModels : public testing::Test {
   static void expect_stored_outputs(const fs::path& folder, double tolerance) {
     SCOPED_TRACE(folder.filename());
     const Network network = read_network(folder);
-    for (const auto& [variant, level] :
-         {std::pair(network, 0), {network, 2}, {through_graft_file(network), 2}}) {
+    for (const auto& [variant, level] : {std::pair(network, 0),
+                                         {network, 2},
+                                         {through_file(network, "model.graft"), 2},
+                                         {through_file(network, "model.onnx"), 2}}) {
       Model model(variant, {.graph_opt_level = level});
       for (const OutputCheck& output : check_case(model, folder, {tolerance, tolerance}).outputs) {
         EXPECT_EQ(output.comparison.mismatch, std::nullopt) << "at level " << level;
