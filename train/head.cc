@@ -37,7 +37,9 @@ class HeadReplacer {
       if (std::ranges::count(tail_, &node) > 0) adapt(node, inputs);
       return SymbolVarArray();
     };
-    return {rebuild(network_, build).clone(), names_};
+    Network result = rebuild(network_, build).clone();
+    result.metadata.erase("classes");
+    return {result, names_};
   }
 
  private:

@@ -102,6 +102,24 @@ TEST_F(TrainCommand, PutsANewHeadOnAFrozenModelForAFolderOfPictures) {
   EXPECT_TRUE(trained.find("conv.weight").constant()->identical_to(wave({2, 1, 3, 3}, 1)));
 }
 
+TEST_F(TrainCommand, KeepsTheNumbersOfKnownClassesUntilTheHeadIsReplaced) {
+  Network network = small_classifier();
+  network.metadata["classes"] = R"(["ant","bee","cat"])";
+  write_network(network, folder / "m.graft");
+  create_directories(folder / "pictures/cat");
+  serialization::save_png(batch_of(0, 1).inputs["x"], folder / "pictures/cat/1.png");
+  output_of({"train", "m.graft", "a.graft", "--input", "pictures", "--learning-rate", "0.1"});
+  EXPECT_EQ(read_network(folder / "a.graft").metadata.at("classes"), network.metadata["classes"]);
+  const auto third_bias = [&](const std::string& name) {
+    return read_network(folder / name).find("dense.bias").constant()->to_vector<float>()[2];
+  };
+  EXPECT_GT(third_bias("a.graft"), third_bias("m.graft"));
+  output_of({"train", "m.graft", "a.graft", "--input", "pictures", "--classes", "2"});
+  EXPECT_EQ(read_network(folder / "a.graft").metadata.at("classes"), R"(["cat"])");
+  output_of(train("a.graft", {"--classes", "4"}));
+  EXPECT_FALSE(read_network(folder / "a.graft").metadata.contains("classes"));
+}
+
 TEST_F(TrainCommand, TrainsAnImportedModelWhoseFileFixesTheBatch) {
   const auto model = shared_model("onnx-mnist-8");
   if (!exists(model)) GTEST_SKIP() << model << " is absent";
@@ -132,6 +150,8 @@ TEST_F(TrainCommand, RefusesBadRequestsBeforeItWritesAnything) {
   expect_refusal(train("nowhere/a.graft", {}), 1, "folder does not exist");
   expect_refusal(train("a.graft", {"--checkpoint", "m.graft"}), 2, "another file");
   expect_refusal(train("a.graft", {"--optimizer", "lion"}), 2, "adam|adamw|sgd");
+  expect_refusal(train("a.graft", {"--validation", "10%"}), 2, "such as 0.5");
+  expect_refusal(train("a.graft", {"--validation", "0,1"}), 2, "such as 0.5");
   expect_refusal(train("a.graft", {"--batch-size", "0"}), 2, "--batch-size");
   expect_refusal(train("a.graft", {"--validation", "x.npy"}), 2, "--validation-labels is required");
   expect_refusal({"train", "m.graft", "a.graft", "--input", "x.npy"}, 2, "--labels is required");

@@ -14,6 +14,7 @@
 #include "graft/opr/reduce.h"
 #include "graft/opr/slice.h"
 #include "graft/opr/softmax.h"
+#include "graft/opr/transpose.h"
 #include "graft/test/scratch_folder.h"
 #include "graft/test/train/small_classifier.h"
 
@@ -126,6 +127,20 @@ TEST(Steps, SeeThroughAFinalSoftmaxOrSigmoid) {
                            true,
                            {},
                            {.ending = opr::sigmoid}});
+}
+
+TEST(Steps, SeeThroughASoftmaxOrSigmoidBetweenTranspositions) {
+  const auto turned = [](SymbolVar y) { return opr::Transpose::make(y, {1, 0}); };
+  const auto softmax = [&](SymbolVar y) {
+    return turned(opr::Softmax::make(turned(y), {.axis = 0}));
+  };
+  const auto sigmoid = [&](SymbolVar y) { return turned(opr::sigmoid(turned(y))); };
+  expect_steps_of_pytorch({"sgd", {.optimizer = sgd}, false, {}, {.ending = softmax}});
+  expect_steps_of_pytorch({"binary",
+                           {.loss = Loss::BinaryCrossEntropy, .optimizer = adam},
+                           true,
+                           {},
+                           {.ending = sigmoid}});
 }
 
 TEST(Steps, TakeWholeBatchesThoughTheFileFixesAnotherSize) {

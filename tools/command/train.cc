@@ -138,7 +138,9 @@ class Train final : public Subcommand {
     // Not a member, so that a failure takes it down while the exception is on its way.
     const std::shared_ptr<train::Group> group = train::join_mpi(timeout_seconds_);
     leads_ = group == nullptr || group->rank() == 0;
-    const OpenedNetwork opened = common_.open(path_);
+    OpenedNetwork opened = common_.open(path_);
+    // A new head owes nothing to the old numbering.
+    if (options_.classes != 0) opened.network.metadata.erase("classes");
     train::Dataset data = data_.training(opened, common_.picture());
     fit_.validation = data_.validation(opened.network, common_.picture(), data);
     train::Trainer trainer(opened.network, options_for(group));

@@ -1,6 +1,9 @@
 #include "graft/tools/command/train_data.h"
 
+#include <algorithm>
+
 #include "graft/serialization/npy.h"
+#include "graft/tools/command/report.h"
 #include "graft/tools/command/values.h"
 
 namespace graft::command {
@@ -60,9 +63,19 @@ Files files_by_input(const Network& network, const std::vector<std::string>& giv
   return files;
 }
 
+// Those that an earlier run on a folder has left in the model, if any.
+std::vector<std::string> stored_classes(const Network& network) {
+  const auto found = network.metadata.find("classes");
+  if (found == network.metadata.end()) return {};
+  const Json list = Json::parse(found->second, nullptr, false);
+  if (!list.is_array() || !std::ranges::all_of(list, &Json::is_string)) return {};
+  return list.get<std::vector<std::string>>();
+}
+
+// Or meant for one.
 bool is_number(const std::string& text) {
   std::error_code ignored;
-  return text.find_first_not_of("0123456789.-e") == std::string::npos &&
+  return text.find_first_not_of("0123456789.,+-eE% ") == std::string::npos &&
          !std::filesystem::exists(text, ignored);
 }
 
@@ -94,7 +107,15 @@ void DataOptions::check() const {
 train::Dataset DataOptions::training(const OpenedNetwork& opened,
                                      const PictureOptions& picture) const {
   if (opened.files.empty()) fail<UsageError>("--input is required");
-  return open_data(opened.network, {"--input", opened.files, "--labels", labels_}, picture, {});
+  const Sources sources{"--input", opened.files, "--labels", labels_};
+  train::Dataset data = open_data(opened.network, sources, picture, {});
+  const std::vector<std::string> stored = stored_classes(opened.network);
+  const std::vector<std::string>& found = data.class_names();
+  const auto is_stored = [&](const std::string& name) {
+    return std::ranges::count(stored, name) > 0;
+  };
+  if (found.empty() || found == stored || !std::ranges::all_of(found, is_stored)) return data;
+  return open_data(opened.network, sources, picture, stored);
 }
 
 std::optional<train::Dataset> DataOptions::validation(const Network& network,
