@@ -96,6 +96,11 @@ bool looks_like_mask(const HostTensorND& tensor) {
   return zeros > 0 && ones > 0 && zeros + ones == values.size();
 }
 
+// PyTorch's exporter gives such names to a program's literals, and never to its parameters.
+bool names_literal(const std::string& name) {
+  return fnmatch("*/Constant*_output_0", name.c_str(), 0) == 0;
+}
+
 struct Candidate {
   SymbolVar var;
   Role role = Role::None;
@@ -108,7 +113,8 @@ struct Candidate {
     if (var->names().empty() && var.owner().name().empty()) return false;
     const HostTensorND& value = *var.constant();
     if (role == Role::Weight) return value.shape().ndim > 0 && !value.empty();
-    return role == Role::Operand && value.size() > 1 && !looks_like_mask(value);
+    return role == Role::Operand && value.size() > 1 && !names_literal(var.name()) &&
+           !looks_like_mask(value);
   }
 
   bool is_called(const std::string& name) const {

@@ -277,7 +277,8 @@ TEST(Weights, LeaveOutMasksEpsilonsAndStatistics) {
     const SymbolVar deviation = opr::sqrt(named("variance", {2}, {2, 3}) + named("eps", {}, {1}));
     SymbolVar y = (x - named("mean", {2}, {1, 2})) * (named("gain", {2}, {1, 1}) / deviation);
     y = y * named("factor", {1}, {3}) + named("causal", {2, 2}, {0, -1e9, 0, 0});
-    y = y * named("triangle", {2, 2}, {1, 0, 1, 1});
+    y = y * named("triangle", {2, 2}, {1, 0, 1, 1}) +
+        named("/norm/Constant_2_output_0", {2}, {0, 0});
     y = y + opr::Gather::make(named("positions", {3, 2}, {1, 2, 3, 4, 5, 6}),
                               opr::integers(x.graph(), {0, 1}));
     const SymbolVar half = constant(x.graph(), "half", HostTensorND::zeros({2}, DType::Float16));
