@@ -163,7 +163,8 @@ Samples Samples::open(const fs::path& path, const TensorInfo& input,
                           Indices indices, int threads) {
         constexpr size_t most_bytes = size_t{8} << 20;
         HostTensorND batch = read(indices, threads);
-        if ((*taken += batch.bytes()) > most_bytes) {
+        *taken += batch.bytes();
+        if (*taken > most_bytes) {
           *taken = 0;
           file->release(file->bytes());
         }
