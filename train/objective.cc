@@ -50,6 +50,11 @@ const OperatorNode& last_computation(SymbolVar output) {
   return *node;
 }
 
+bool is_sigmoid(const OperatorNode& node) {
+  const auto* function = node.try_cast_final<opr::Elemwise>();
+  return function != nullptr && function->param().mode == Mode::Sigmoid;
+}
+
 struct Scores {
   SymbolVar var;
   std::optional<int> softmax_axis;
@@ -100,6 +105,9 @@ Objective cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar la
       last.same_type<opr::Softmax>() ? scores_before(last, output) : Scores{output};
   const TensorShape given = labels.type().shape.known();
   const int axis = class_axis(shape, given, softmax_axis);
+  GRAFT_CHECK(!is_sigmoid(last),
+              "cross-entropy needs scores or their softmax, but the model ends in ", last,
+              ": use binary cross-entropy, or the tensor before it as the output");
   const SymbolVar scores = floats(raw, shape);
   const SymbolVar logs = opr::Softmax::make(scores, {.axis = axis, .log = true});
   const auto best = [&](SymbolVar x) {
@@ -121,10 +129,10 @@ Objective cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar la
 
 Objective binary_cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar wanted) {
   const OperatorNode& last = last_computation(output);
-  const auto* function = last.try_cast_final<opr::Elemwise>();
-  if (function != nullptr && function->param().mode == Mode::Sigmoid) {
-    output = scores_before(last, output).var;
-  }
+  GRAFT_CHECK(!last.same_type<opr::Softmax>(),
+              "binary cross-entropy needs scores or their sigmoid, but the model ends in ", last,
+              ": use cross-entropy, or the tensor before it as the output");
+  if (is_sigmoid(last)) output = scores_before(last, output).var;
   const SymbolVar scores = floats(output, shape);
   return {opr::reduce_mean(opr::Elemwise::make({scores}, Mode::Softplus) - scores * wanted),
           share_of(opr::equal(scores > 0, wanted > 0.5)),

@@ -143,6 +143,15 @@ TEST(Steps, SeeThroughASoftmaxOrSigmoidBetweenTranspositions) {
                            {.ending = sigmoid}});
 }
 
+TEST(Steps, RefuseToTakeTheOtherLossesProbabilitiesForScores) {
+  Trainer of_sigmoid(small_classifier({.ending = opr::sigmoid}));
+  EXPECT_THAT([&] { of_sigmoid.step(batch_of(0)); }, refuses("use binary cross-entropy"));
+  const auto softmax = [](SymbolVar y) { return opr::Softmax::make(y, {.axis = 1}); };
+  Trainer of_softmax(small_classifier({.ending = softmax}), {.loss = Loss::BinaryCrossEntropy});
+  const Batch batch{batch_of(0).inputs, wave({6, 3}, 0, 0.5)};
+  EXPECT_THAT([&] { of_softmax.step(batch); }, refuses("use cross-entropy"));
+}
+
 TEST(Steps, TakeWholeBatchesThoughTheFileFixesAnotherSize) {
   for (const int64_t size : {1, 4}) {
     expect_steps_of_pytorch({"sgd", {.optimizer = sgd}, false, {}, {.batch_size = size}});
