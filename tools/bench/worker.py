@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from typing import IO
@@ -43,7 +43,8 @@ class Worker:
         assert self.process.stdin is not None
         assert self.process.stdout is not None
         self.process.send_signal(signal.SIGCONT)
-        print(command, argument, file=self.process.stdin, flush=True)
+        with suppress(BrokenPipeError):  # Then no answer comes either.
+            os.write(self.process.stdin.fileno(), os.fsencode(f"{command} {argument}\n"))
         answer = self.process.stdout.readline()
         if not answer:
             status = self.process.wait()
