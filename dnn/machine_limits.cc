@@ -36,7 +36,8 @@ double reading_rate(const simd::PeakKernels& kernels, int threads, size_t bytes)
   // Pages that nobody has written would all be the same page.
   const std::vector<int32_t> values(share * threads + line, 1);
   const auto address = reinterpret_cast<uintptr_t>(values.data());
-  const int32_t* aligned = values.data() + (align_up(address) - address) / sizeof(int32_t);
+  const size_t skipped = (align_up(address) - address) / sizeof(int32_t);
+  const int32_t* aligned = values.data() + skipped;
   return best_rate(threads, [&](int piece) {
     double done = 0;
     while (done < least_bytes_in_a_try) done += kernels.read({aligned + piece * share, share});

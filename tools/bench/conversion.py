@@ -33,7 +33,9 @@ def write_mnn(case: Case, folder: Path) -> None:
     # MNN's own command would report its use over the network.
     program = "import sys, _tools; _tools.mnnconvert(sys.argv)"
     options = ["-f", "ONNX", "--modelFile", case.model, "--MNNModel", "model.mnn"]
-    call(sys.executable, "-c", program, *options, folder=folder)
+    printed = call(sys.executable, "-c", program, *options, folder=folder)
+    if not (folder / "model.mnn").exists():
+        raise RaceError(" ".join(printed.strip().splitlines()[-2:]))
     graph = onnx.load(case.model).graph
     weights = {weight.name for weight in graph.initializer}
     ports = [

@@ -94,7 +94,6 @@ def open_mnn(mnn: Any, folder: Path, inputs: Sequence[Array], threads: int) -> R
         *json.loads((folder / "ports.json").read_text()),
         runtime_manager=runtime,
         shape_mutable=False,
-        rearrange=True,
     )
     expr = mnn.expr
     types = {"f": expr.float, "i": expr.int}

@@ -65,8 +65,9 @@ def graft_error(settings: Settings, model: Path, case: Case, threads: int) -> fl
 def enter(stack: ExitStack, runtime: str, case: Case, threads: int, result: Result) -> Worker:
     worker = stack.enter_context(started(runtime, case, threads))
     error = worker.error()
-    if runtime == GRAFT or not error <= max(PEER_TOLERANCE, 10 * case.tolerance):
-        accept(case, error, runtime)
+    allowed = case.tolerance if runtime == GRAFT else max(PEER_TOLERANCE, 10 * case.tolerance)
+    if not error <= allowed:
+        raise RaceError(f"{runtime} has an error of {error:.1e}, over {allowed:.0e}")
     result.errors[runtime] = max(error, result.errors.get(runtime, 0))
     result.add(runtime, threads, "first_result_ms", worker.first_result_ms)
     return worker

@@ -31,7 +31,7 @@ ValueList pass_on(Call& call, OnnxNode& node) {
 // PyTorch stores equal weights once, such as the fresh scales of all normalizations, and spells the
 // others as copies. Training must be able to part them.
 ValueList identity(Call& call, OnnxNode& node) {
-  const ValueList same = pass_on(call, node);
+  ValueList same = pass_on(call, node);
   const Value& value = same.front();
   const HostTensorND* stored = value.is_tensor() ? value.var.constant() : nullptr;
   if (stored == nullptr || !is_floating(stored->dtype()) || stored->shape().ndim != 1) return same;
