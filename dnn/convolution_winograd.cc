@@ -191,8 +191,9 @@ double estimated_time(const PlanarConvolution& conv) {
   if (!WinogradTiles::cover(g, Taps)) return PlanarAlgorithm::never;
   constexpr int planes = (M + Taps - 1) * (M + Taps - 1);
   constexpr double transform = 12;  // For each vector of each plane.
-  // Eight points round several times worse than six, so they must promise a clear gain.
-  const double margin = planes > 36 ? 1.1 : 1;
+  // Eight points round several times worse than six, which deep networks magnify past 1e-4. No gain
+  // makes up for that, so they run only where the user or fast-run chooses them.
+  const double margin = planes > 36 ? 1000 : 1;
   const int64_t tiles = WinogradTiles::count(g, M);
   const double channels =
       PlanarConvolution::vectors(g.input_channels()) +
