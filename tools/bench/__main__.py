@@ -14,7 +14,8 @@ from .int8 import INT8_MODELS, INT8_PEERS, race_int8, report_int8
 from .models import MODELS, Model
 from .peers import PEERS
 from .prepare import raced_case, say
-from .race import RaceError, Result, Settings, race
+from .programs import RaceError
+from .race import Result, Settings, race
 from .report import method, report
 from .scenarios import SCENARIOS
 from .sources import ModelUnavailableError

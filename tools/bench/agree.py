@@ -16,7 +16,7 @@ from .kokoro import KOKORO
 from .models import MODELS, Model
 from .peers import PEERS
 from .prepare import case_of_shapes, say
-from .race import RaceError, call
+from .programs import RaceError, call
 from .sources import ModelUnavailableError
 
 ALL_MODELS = [*MODELS, KOKORO, *ARCHITECTURES]

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from .race import GRAFT, Result, Settings
+from .race import Result, Settings
 from .report import on_threads, processor, title_of
+from .worker import GRAFT
 
 COLOURS = {
     GRAFT: "#d9480f",

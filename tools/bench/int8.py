@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from .case import Array
-from .models import MODELS, Model
+from .models import BY_NAME, Model
 from .prepare import raced_case
-from .race import GRAFT, Result, Settings, race
+from .race import Result, Settings, race
 from .report import figure, mean_of, on_threads, speed_ratio, summary, table, title_of
+from .worker import GRAFT
 
 INT8_PEERS = ["onnxruntime", "openvino"]
 CALIBRATION_SAMPLES = 8
-BY_NAME = {model.name: model for model in MODELS}
 
 
 class Samples:

@@ -165,3 +165,4 @@ MODELS = [
         is_quantized=True,
     ),
 ]
+BY_NAME = {model.name: model for model in MODELS}

@@ -10,8 +10,6 @@ from .prepare import say
 from .programs import RaceError, call
 from .worker import GRAFT, Worker, started
 
-__all__ = ["GRAFT", "RaceError", "call"]
-
 # A peer stays in the race with a hundred times the error that graft is allowed, or ten times
 # on a quantized model.
 PEER_TOLERANCE = 1e-2

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from .peers import PEERS
-from .race import GRAFT, Result, Settings
+from .race import Result, Settings
+from .worker import GRAFT
 
 BASELINE = "onnxruntime"
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from .architectures import with_cache
 from .case import Array, Case
-from .models import MODELS, Model, Shape, noise, tokens
+from .models import BY_NAME, Model, Shape, noise, tokens
 from .peers import reference_session
 from .prepare import case_of_shapes, drafting, raced_case
-from .race import GRAFT, Settings, accept, race
+from .race import Settings, accept, race
 from .report import BASELINE, figure, on_threads, table, title_of
 from .sources import capture, downloading
-from .worker import started
+from .worker import GRAFT, started
 
 BATCH = 8
 DECODED_TOKENS = 256
@@ -33,12 +33,8 @@ NEW_SIZES: dict[str, list[Shape]] = {
 }
 
 
-def model_named(name: str) -> Model:
-    return next(model for model in MODELS if model.name == name)
-
-
 def batch_ratio(settings: Settings, name: str, threads: int) -> float:
-    model = model_named(name)
+    model = BY_NAME[name]
     one = model.shapes[0]
     folder = case_of_shapes("batches", model, [one, (BATCH, *one[1:])]).folder
     best = [np.inf, np.inf]
@@ -60,7 +56,7 @@ def batches(settings: Settings) -> str:
 
 def first_run_ratios(settings: Settings, name: str, threads: int) -> list[float]:
     shapes = NEW_SIZES[name]
-    folder = case_of_shapes("sizes", model_named(name), shapes).folder
+    folder = case_of_shapes("sizes", BY_NAME[name], shapes).folder
     ratios: dict[int, list[float]] = {place: [] for place in range(1, len(shapes))}
     for _ in range(settings.rounds):
         with started(GRAFT, Case(folder), threads) as worker:

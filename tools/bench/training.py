@@ -16,9 +16,10 @@ import numpy as np
 from .__main__ import positive
 from .prepare import drafting, say
 from .programs import RaceError, call
-from .race import GRAFT, Result, Settings
+from .race import Result, Settings
 from .report import figure, mean_of, method, on_threads, speed_ratio, table
 from .training_models import DEEP_MODEL, LEARNING_RATE, TRAINING_MODELS, TrainingModel, export
+from .worker import GRAFT
 
 LAYOUTS = ["NCHW", "NHWC"]
 MIB = 1 << 20

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from ..case import Case, load_numbered
-from ..race import RaceError, accept, call
+from ..programs import RaceError, call
+from ..race import accept
 from .names import FAMILIES, LAYER_GROUPS
 from .versions import VERSIONS, exported
 

@@ -14,7 +14,8 @@ import numpy as np
 from ..__main__ import positive
 from ..case import Case
 from ..prepare import drafting, say
-from ..race import RaceError, Settings, accept, call, graft_error, graft_options
+from ..programs import RaceError, call
+from ..race import Settings, accept, graft_error, graft_options
 from ..report import table
 from .names import TWINS
 from .predictor import SETTINGS

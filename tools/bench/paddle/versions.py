@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ..prepare import say
-from ..race import call
+from ..programs import call
 
 # By the format that each writes: its title, and the variable that names its environment.
 VERSIONS = {
