@@ -28,12 +28,23 @@ dependencies:
   - graphviz=14.1
   # Training on several processes
   - mpich=5.0
+  # Packages and Python
+  - patchelf=0.19
+  - nanobind=2.12
+  - pip=26
+  - cmake=4.4
+  - pkg-config=0.29
   # Tests
   - gtest=1.17
   - gmock=1.17
-  # Checks. clang-22 brings the compiler headers that clang-tidy reads.
+  - pytest=9.1
+  # Checks. Clang also builds for the sanitizers and the fuzzers, and reads the public API.
   - clang-tools=22.1
   - clang-22=22.1
+  - compiler-rt=22.1
+  - lld=22.1
+  - llvm-tools=22.1
+  - python-clang=22.1
   - buildifier=8.5
   - ruff=0.16
   - mypy=1.20
