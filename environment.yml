@@ -40,7 +40,7 @@ dependencies:
   - pytest=9.1
   # Checks. Clang also builds for the sanitizers and the fuzzers, and reads the public API.
   - clang-tools=22.1
-  - clang-22=22.1
+  - clang=22.1
   - compiler-rt=22.1
   - lld=22.1
   - llvm-tools=22.1

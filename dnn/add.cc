@@ -9,8 +9,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Add::Param;
-
 template <class T>
 void add_reference(const T* a, const T* b, T m, T* sum, int64_t count) {
   for (int64_t i = 0; i < count; ++i) sum[i] = wrapping_add(wrapping_add(a[i], b[i]), m);
@@ -24,7 +22,7 @@ void add_eigen(const T* a, const T* b, T m, T* sum, int64_t count) {
 }
 
 template <class T>
-Kernel bind(const Param& param, const Problem& problem,
+Kernel bind(const Add::Param& param, const Problem& problem,
             void (*add)(const T*, const T*, T, T*, int64_t)) {
   const auto size = static_cast<int64_t>(problem.outputs[0].total_nr_elems());
   const int threads = threads_for(problem.threads, size);
@@ -37,32 +35,32 @@ Kernel bind(const Param& param, const Problem& problem,
   return {.run = run, .overwritable_inputs = {0, 1}, .flops = 2.0 * static_cast<double>(size)};
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Add::Param& param, const Problem& problem) {
   return visit_dtype(problem.outputs[0].dtype,
                      [&]<class T>() { return bind<T>(param, problem, add_reference<T>); });
 }
 
-Kernel bind_eigen(const Param& param, const Problem& problem) {
+Kernel bind_eigen(const Add::Param& param, const Problem& problem) {
   return problem.has_only(DType::Float32) ? bind<float>(param, problem, add_eigen<float>)
                                           : bind<double>(param, problem, add_eigen<double>);
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const Add::Param& param, const Problem& problem) {
   return bind<float>(param, problem, simd::add_function());
 }
 
-Priority eigen_priority(const Param& /*param*/, const Problem& problem) {
+Priority eigen_priority(const Add::Param& /*param*/, const Problem& problem) {
   const bool applies = problem.has_only(DType::Float32) || problem.has_only(DType::Float64);
   return applies ? Priority::Low : Priority::NotApplicable;
 }
 
-Priority simd_priority(const Param& /*param*/, const Problem& problem) {
+Priority simd_priority(const Add::Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
 }
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Add::algorithms() {
+std::span<const Algorithm<Add::Param>> Add::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
        bind_reference},

@@ -10,10 +10,8 @@
 namespace graft::dnn {
 namespace {
 
-using Param = AddUpdate::Param;
-
 template <class T>
-T updated(const Param& param, T old, T delta) {
+T updated(const AddUpdate::Param& param, T old, T delta) {
   if constexpr (std::is_integral_v<T>) {
     const auto wide = [](auto value) { return static_cast<uint64_t>(convert<int64_t>(value)); };
     return static_cast<T>(wide(param.alpha) * wide(old) + wide(param.beta) * wide(delta) +
@@ -24,7 +22,7 @@ T updated(const Param& param, T old, T delta) {
   }
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_update_reference(const AddUpdate::Param& param, const Problem& problem) {
   const TensorLayout& layout = problem.outputs[0];
   for (const float constant : {param.alpha, param.beta, param.bias}) {
     GRAFT_CHECK(is_floating(layout.dtype) || std::trunc(constant) == constant,
@@ -39,7 +37,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_update_simd(const AddUpdate::Param& param, const Problem& problem) {
   const auto size = static_cast<int64_t>(problem.outputs[0].total_nr_elems());
   const simd::AddUpdateFunction update = simd::add_update_function();
   return {[=, threads = threads_for(problem.threads, size)](const KernelArgs& args) {
@@ -52,15 +50,15 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> AddUpdate::algorithms() {
+std::span<const Algorithm<AddUpdate::Param>> AddUpdate::algorithms() {
   static constexpr Algorithm<Param> all[] = {
       {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
-       bind_reference},
+       bind_update_reference},
       {"simd",
        [](const Param&, const Problem& problem) {
          return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
        },
-       bind_simd},
+       bind_update_simd},
   };
   return all;
 }

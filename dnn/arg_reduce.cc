@@ -9,9 +9,7 @@
 namespace graft::dnn {
 namespace {
 
-using Param = ArgReduce::Param;
-
-AroundAxis around_axis(const Param& param, const Problem& problem) {
+AroundAxis around_axis(const ArgReduce::Param& param, const Problem& problem) {
   return {problem.inputs[0], normalize_axis(param.axis, problem.inputs[0].ndim)};
 }
 
@@ -23,7 +21,8 @@ bool beats(T a, T b, bool largest) {
 
 // The index for the `i`th output.
 template <class T>
-int64_t find_winner(const Param& param, const AroundAxis& split, const void* input, int64_t i) {
+int64_t find_winner(const ArgReduce::Param& param, const AroundAxis& split, const void* input,
+                    int64_t i) {
   const T* first =
       static_cast<const T*>(input) + i / split.inner * split.size * split.inner + i % split.inner;
   int64_t winner = 0;
@@ -47,7 +46,7 @@ Kernel over_outputs(const Problem& problem, const Fill& fill) {
   }};
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const ArgReduce::Param& param, const Problem& problem) {
   const TensorLayout& input = problem.inputs[0];
   const AroundAxis split = around_axis(param, problem);
   GRAFT_CHECK(split.size > 0, "expected elements to choose from, but axis ", param.axis, " of ",
@@ -60,14 +59,14 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Priority simd_priority(const Param& param, const Problem& problem) {
+Priority arg_simd_priority(const ArgReduce::Param& param, const Problem& problem) {
   const TensorLayout& input = problem.inputs[0];
   const bool applies =
       input.dtype == DType::Float32 && around_axis(param, problem).size <= INT32_MAX;
   return priority_if(applies, Priority::Normal);
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const ArgReduce::Param& param, const Problem& problem) {
   const AroundAxis split = around_axis(param, problem);
   const simd::ArgReducer find = simd::reducers().arg;
   return over_outputs(problem, [=](const KernelArgs& args, int64_t begin, int64_t end) {
@@ -90,10 +89,10 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> ArgReduce::algorithms() {
+std::span<const Algorithm<ArgReduce::Param>> ArgReduce::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
-      {"simd", simd_priority, bind_simd},
+      {"simd", arg_simd_priority, bind_simd},
   };
   return list;
 }

@@ -11,8 +11,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Attention::Param;
-
 template <class T>
 struct Reference {
   double score(const KernelArgs& args, int64_t head, int64_t i, int64_t j) const {
@@ -58,11 +56,11 @@ struct Reference {
     }
   }
 
-  Param param;
+  Attention::Param param;
   AttentionGeometry g;
 };
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Attention::Param& param, const Problem& problem) {
   const AttentionGeometry g(param, problem);
   return visit_real_type(problem.outputs[0].dtype, [&]<class T>() {
     return Kernel{.run = Reference<T>{param, g},
@@ -73,7 +71,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Attention::algorithms() {
+std::span<const Algorithm<Attention::Param>> Attention::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference},
       {"blocks", claim<Priority::Normal, gives_float32>, bind_attention_blocks},

@@ -7,8 +7,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Cast::Param;
-
 template <class From, class To>
 void convert_each(const void* __restrict source, void* __restrict target, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
@@ -37,7 +35,7 @@ simd::FloatConversions::BothWays vector_conversions(DType dtype) {
   }
 }
 
-Kernel bind_reference(const Param& /*param*/, const Problem& problem) {
+Kernel bind_reference(const Cast::Param& /*param*/, const Problem& problem) {
   const TensorLayout& from = problem.inputs[0];
   const TensorLayout& to = problem.outputs[0];
   return {.run = [=, run = reference_converter(from.dtype, to.dtype)](const KernelArgs& args) {
@@ -49,12 +47,12 @@ Kernel bind_reference(const Param& /*param*/, const Problem& problem) {
   }};
 }
 
-Priority contiguous_priority(const Param& /*param*/, const Problem& problem) {
+Priority contiguous_priority(const Cast::Param& /*param*/, const Problem& problem) {
   const bool applies = problem.inputs[0].is_contiguous() && problem.outputs[0].is_contiguous();
   return applies ? Priority::Normal : Priority::NotApplicable;
 }
 
-Kernel bind_contiguous(const Param& /*param*/, const Problem& problem) {
+Kernel bind_contiguous(const Cast::Param& /*param*/, const Problem& problem) {
   const auto size = static_cast<int64_t>(problem.outputs[0].total_nr_elems());
   const int threads = threads_for(problem.threads, size);
   const DType from = problem.inputs[0].dtype;
@@ -82,7 +80,7 @@ ConvertRun fast_converter(DType from, DType to) {
   return vectorized != nullptr ? vectorized : reference_converter(from, to);
 }
 
-std::span<const Algorithm<Param>> Cast::algorithms() {
+std::span<const Algorithm<Cast::Param>> Cast::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
        bind_reference},

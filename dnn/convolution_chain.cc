@@ -12,7 +12,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = ConvolutionChain::Param;
 static_assert(ConvolutionChain::most_layers + 1 <= most_band_stages);
 
 // A kernel for one or more layers.
@@ -79,7 +78,7 @@ Kernel in_sequence(std::vector<Segment> segments) {
 }
 
 template <bool ReferenceOnly>
-Kernel bind_one_by_one(const Param& param, const Problem& problem) {
+Kernel bind_one_by_one(const ConvolutionChain::Param& param, const Problem& problem) {
   std::vector<Segment> segments;
   for (const ChainLayer& layer : chain_layers(param, problem)) {
     segments.push_back(segment_of({&layer, 1}, layer.bind({.reference_only = ReferenceOnly})));
@@ -160,7 +159,7 @@ void divide(std::span<const ChainLayer> layers, std::vector<BandStage> stages,
   }
 }
 
-Kernel bind_bands(const Param& param, const Problem& problem) {
+Kernel bind_bands(const ConvolutionChain::Param& param, const Problem& problem) {
   const std::vector<ChainLayer> layers = chain_layers(param, problem);
   std::vector<Segment> segments;
   for (std::span rest(layers); !rest.empty();) {
@@ -180,7 +179,7 @@ Kernel bind_bands(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> ConvolutionChain::algorithms() {
+std::span<const Algorithm<ConvolutionChain::Param>> ConvolutionChain::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference, gives_float32>, bind_one_by_one<true>},
       {"layers", claim<Priority::Low, gives_float32>, bind_one_by_one<false>},

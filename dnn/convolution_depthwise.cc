@@ -151,7 +151,7 @@ class Depthwise {
   std::vector<int32_t> sources_;
 };
 
-double estimated_time(const PlanarConvolution& conv) {
+double forward_depthwise_time(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;
   if (has_groups(g) && !groups_fit(g, simd::gemm_kernel().lanes)) return PlanarAlgorithm::never;
   // For each tap, and for starting a vector of sums and storing it.
@@ -164,6 +164,6 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm depthwise_convolution = planar_algorithm<Depthwise>(estimated_time);
+const PlanarAlgorithm depthwise_convolution = planar_algorithm<Depthwise>(forward_depthwise_time);
 
 }  // namespace graft::dnn

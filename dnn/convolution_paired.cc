@@ -85,7 +85,7 @@ class PairedConvolution {
   size_t share_bytes_;
 };
 
-double estimated_time(const PlanarConvolution& conv) {
+double paired_time(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;
   if (!conv.filter_lasts || g.groups > 1 || !Windows::are_practical(g)) {
     return PlanarAlgorithm::never;
@@ -103,6 +103,6 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm paired_convolution = planar_algorithm<PairedConvolution>(estimated_time);
+const PlanarAlgorithm paired_convolution = planar_algorithm<PairedConvolution>(paired_time);
 
 }  // namespace graft::dnn

@@ -326,7 +326,7 @@ class RowWinograd {
   std::vector<int64_t> runs_;
 };
 
-double estimated_time(const PlanarConvolution& conv) {
+double row_winograd_time(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;
   const ConvAxis& width = g.width();
   if (g.groups != 1 || g.height().kernel <= g.height().stride || width.stride > width.extent() ||
@@ -352,6 +352,6 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm row_winograd_convolution = planar_algorithm<RowWinograd>(estimated_time);
+const PlanarAlgorithm row_winograd_convolution = planar_algorithm<RowWinograd>(row_winograd_time);
 
 }  // namespace graft::dnn

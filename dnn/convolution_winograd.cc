@@ -186,7 +186,7 @@ class Winograd {
 };
 
 template <int M, int Taps>
-double estimated_time(const PlanarConvolution& conv) {
+double winograd_time(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;
   if (!WinogradTiles::cover(g, Taps)) return PlanarAlgorithm::never;
   constexpr int planes = (M + Taps - 1) * (M + Taps - 1);
@@ -204,10 +204,10 @@ double estimated_time(const PlanarConvolution& conv) {
 
 }  // namespace
 
-const PlanarAlgorithm winograd2_convolution = planar_algorithm<Winograd, 2>(estimated_time<2, 3>);
-const PlanarAlgorithm winograd4_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 3>);
-const PlanarAlgorithm winograd6_convolution = planar_algorithm<Winograd, 6>(estimated_time<6, 3>);
-const PlanarAlgorithm winograd5x5_convolution = planar_algorithm<Winograd, 4>(estimated_time<4, 5>);
+const PlanarAlgorithm winograd2_convolution = planar_algorithm<Winograd, 2>(winograd_time<2, 3>);
+const PlanarAlgorithm winograd4_convolution = planar_algorithm<Winograd, 4>(winograd_time<4, 3>);
+const PlanarAlgorithm winograd6_convolution = planar_algorithm<Winograd, 6>(winograd_time<6, 3>);
+const PlanarAlgorithm winograd5x5_convolution = planar_algorithm<Winograd, 4>(winograd_time<4, 5>);
 
 Priority streamed_winograd_priority(const PlanarConvolution& conv) {
   const ConvGeometry& g = conv.g;

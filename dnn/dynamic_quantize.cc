@@ -10,7 +10,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = DynamicQuantize::Param;
 using simd::FloatRange;
 
 FloatRange joined(FloatRange a, FloatRange b) {
@@ -30,7 +29,7 @@ void store_grid(FloatRange range, const KernelArgs& args, int64_t row) {
 }
 
 struct Rows {
-  Rows(const Param& param, const TensorShape& x)
+  Rows(const DynamicQuantize::Param& param, const TensorShape& x)
       : count(param.per_row ? x.product(0, x.ndim - 1) : 1),
         length(x.product(param.per_row ? x.ndim - 1 : 0, x.ndim)) {}
 
@@ -38,7 +37,7 @@ struct Rows {
   int64_t length;
 };
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const DynamicQuantize::Param& param, const Problem& problem) {
   return {.run = [rows = Rows(param, problem.inputs[0])](const KernelArgs& args) {
     const float* x = args.input<float>(0);
     for (int64_t row = 0; row < rows.count; ++row) {
@@ -54,7 +53,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   }};
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const DynamicQuantize::Param& param, const Problem& problem) {
   const Rows rows(param, problem.inputs[0]);
   const int threads = threads_for(problem.threads, rows.count * rows.length);
   const simd::RequantizeFunctions functions = simd::requantize_functions();
@@ -88,7 +87,7 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> DynamicQuantize::algorithms() {
+std::span<const Algorithm<DynamicQuantize::Param>> DynamicQuantize::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
       {"simd", claim<Priority::Normal>, bind_simd},

@@ -10,7 +10,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Elemwise::Param;
 using Mode = Elemwise::Mode;
 
 int64_t element_size(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
@@ -43,7 +42,7 @@ Kernel with_traits(const Problem& problem, std::function<void(const KernelArgs&)
   return kernel;
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Elemwise::Param& param, const Problem& problem) {
   const DType wide = widest(problem.inputs.back().dtype);
   const ElemwiseFunction function = scalar_function(param.mode, wide);
   std::array<ConvertRun, 3> widen{};
@@ -100,7 +99,7 @@ bool runs_rows_together(const LoopNest& outer, const Loop& columns) {
 // A tile is part of one row, or several whole rows, so it is consecutive in the output.
 class TiledKernel {
  public:
-  TiledKernel(const Param& param, const Problem& problem)
+  TiledKernel(const Elemwise::Param& param, const Problem& problem)
       : computation_(choose_computation(param.mode, problem.inputs.back().dtype)),
         blank_{.alpha = param.alpha, .beta = param.beta},
         arity_(problem.inputs.size()) {
@@ -158,12 +157,12 @@ class TiledKernel {
   std::optional<TiledNest> tiles_;
 };
 
-Kernel bind_tiled(const Param& param, const Problem& problem) {
+Kernel bind_tiled(const Elemwise::Param& param, const Problem& problem) {
   return with_traits(problem, TiledKernel(param, problem));
 }
 
 template <Priority Claim>
-Priority priority(const Param& param, const Problem& problem) {
+Priority priority(const Elemwise::Param& param, const Problem& problem) {
   const ElemwiseInfo& function = info(param.mode);
   const bool applies =
       std::ssize(problem.inputs) == function.arity && function.accepts(problem.inputs.back().dtype);
@@ -172,7 +171,7 @@ Priority priority(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Elemwise::algorithms() {
+std::span<const Algorithm<Elemwise::Param>> Elemwise::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", priority<Priority::Reference>, bind_reference},
       {"tiled", priority<Priority::Normal>, bind_tiled},

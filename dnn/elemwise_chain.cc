@@ -9,7 +9,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = ElemwiseChain::Param;
 using Home = ChainValue::Home;
 
 TensorLayout result_of(const ElemwiseChain::Step& step, const std::vector<ChainValue>& values) {
@@ -26,7 +25,7 @@ TensorLayout result_of(const ElemwiseChain::Step& step, const std::vector<ChainV
   return {shape, is_bool ? DType::Bool : values[step.operands.back()].layout.dtype};
 }
 
-std::vector<ChainValue> values_of(const Param& param, const Problem& problem) {
+std::vector<ChainValue> values_of(const ElemwiseChain::Param& param, const Problem& problem) {
   std::vector<ChainValue> values;
   values.reserve(problem.inputs.size() + param.steps.size());
   for (const TensorLayout& input : problem.inputs) {
@@ -50,7 +49,7 @@ void keep(ChainValue& value, Kernel& kernel) {
 }
 
 // One whole function after the other.
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const ElemwiseChain::Param& param, const Problem& problem) {
   std::vector<ChainValue> values = values_of(param, problem);
   const size_t nr_inputs = problem.inputs.size();
   Kernel kernel;
@@ -103,7 +102,7 @@ std::vector<std::vector<size_t>> stages_of(std::span<const ChainValue> results) 
 }
 
 // The inputs of output 0's type and size that no step reads once a tile of it has been written.
-std::vector<size_t> overwritable_inputs(const Param& param, const Problem& problem,
+std::vector<size_t> overwritable_inputs(const ElemwiseChain::Param& param, const Problem& problem,
                                         const std::vector<std::vector<size_t>>& stages) {
   std::vector<size_t> inputs;
   const TensorLayout& output = problem.outputs[0];
@@ -123,7 +122,7 @@ std::vector<size_t> overwritable_inputs(const Param& param, const Problem& probl
   return inputs;
 }
 
-Kernel bind_tiled(const Param& param, const Problem& problem) {
+Kernel bind_tiled_chain(const ElemwiseChain::Param& param, const Problem& problem) {
   std::vector<ChainValue> values = values_of(param, problem);
   const size_t nr_inputs = problem.inputs.size();
   const auto members = stages_of(std::span(values).subspan(nr_inputs));
@@ -149,7 +148,7 @@ Kernel bind_tiled(const Param& param, const Problem& problem) {
 }
 
 // A step's last operand has the type that it computes in.
-Priority tiled_priority(const Param& param, const Problem& problem) {
+Priority tiled_priority(const ElemwiseChain::Param& param, const Problem& problem) {
   const size_t nr_inputs = problem.inputs.size();
   const auto is_fast = [&](const ElemwiseChain::Step& step) {
     const size_t last = step.operands.back();
@@ -167,10 +166,10 @@ bool ElemwiseChain::is_fast(Elemwise::Mode mode) {
   return simd::elemwise_function(mode) != nullptr;
 }
 
-std::span<const Algorithm<Param>> ElemwiseChain::algorithms() {
+std::span<const Algorithm<ElemwiseChain::Param>> ElemwiseChain::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
-      {"tiled", tiled_priority, bind_tiled},
+      {"tiled", tiled_priority, bind_tiled_chain},
   };
   return list;
 }

@@ -11,12 +11,12 @@ namespace graft::dnn {
 namespace {
 
 // The data is [outer, size, inner], and what is gathered from it [outer, nr_indices, inner].
-struct Geometry : AroundAxis {
+struct GatherGeometry : AroundAxis {
   int64_t nr_indices;
   bool wide_indices;
   int64_t element_size;
 
-  Geometry(const Gather::Param& param, const TensorLayout& data, const TensorLayout& indices)
+  GatherGeometry(const Gather::Param& param, const TensorLayout& data, const TensorLayout& indices)
       : AroundAxis(data, normalize_axis(param.axis, data.ndim)),
         nr_indices(static_cast<int64_t>(indices.total_nr_elems())),
         wide_indices(indices.dtype == DType::Int64),
@@ -44,19 +44,19 @@ struct Geometry : AroundAxis {
 };
 
 Kernel bind_reference(const Gather::Param& param, const Problem& problem) {
-  return {
-      .run = [g = Geometry(param, problem.inputs[0], problem.inputs[1])](const KernelArgs& args) {
-        for (int64_t i = 0; i < g.nr_gathered(); ++i) {
-          const int64_t source = g.source_of(args.inputs[1], i);
-          std::memcpy(args.output<std::byte>(0) + i * g.element_size,
-                      args.input<std::byte>(0) + source * g.element_size, g.element_size);
-        }
-      }};
+  return {.run = [g = GatherGeometry(param, problem.inputs[0], problem.inputs[1])](
+                     const KernelArgs& args) {
+    for (int64_t i = 0; i < g.nr_gathered(); ++i) {
+      const int64_t source = g.source_of(args.inputs[1], i);
+      std::memcpy(args.output<std::byte>(0) + i * g.element_size,
+                  args.input<std::byte>(0) + source * g.element_size, g.element_size);
+    }
+  }};
 }
 
 // Copies the output's slices [begin, end). `Bytes` is the size of one, or 0 for any size.
 template <int64_t Bytes>
-void gather_slices(const Geometry g, const KernelArgs& args, int64_t begin, int64_t end) {
+void gather_slices(const GatherGeometry g, const KernelArgs& args, int64_t begin, int64_t end) {
   const int64_t bytes = Bytes != 0 ? Bytes : g.inner * g.element_size;
   const void* indices = args.inputs[1];
   const std::byte* data = args.input<std::byte>(0) + begin / g.nr_indices * g.size * bytes;
@@ -71,7 +71,7 @@ void gather_slices(const Geometry g, const KernelArgs& args, int64_t begin, int6
 }
 
 Kernel bind_slices(const Gather::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.inputs[0], problem.inputs[1]);
+  const GatherGeometry g(param, problem.inputs[0], problem.inputs[1]);
   const int64_t bytes = g.inner * g.element_size;
   auto* gather = gather_slices<0>;
   if (bytes == 1) gather = gather_slices<1>;
@@ -85,7 +85,7 @@ Kernel bind_slices(const Gather::Param& param, const Problem& problem) {
 }
 
 template <class T>
-void scatter_elements(const Geometry& g, const KernelArgs& args, int /*threads*/) {
+void scatter_elements(const GatherGeometry& g, const KernelArgs& args, int /*threads*/) {
   T* sums = args.output<T>(0);
   std::fill_n(sums, g.elements(), T{0});
   for (int64_t i = 0; i < g.nr_gathered(); ++i) {
@@ -100,7 +100,7 @@ void add_to(T* __restrict sums, const T* __restrict terms, int64_t count) {
 
 // Each thread owns a range of the output's slices, so that sums need no lock and keep their order.
 template <class T>
-void scatter_slices(const Geometry& g, const KernelArgs& args, int threads) {
+void scatter_slices(const GatherGeometry& g, const KernelArgs& args, int threads) {
   T* sums = args.output<T>(0);
   parallel_ranges(threads, g.outer * g.size, [&](int64_t begin, int64_t end, int /*piece*/) {
     std::fill(sums + begin * g.inner, sums + end * g.inner, T{0});
@@ -117,7 +117,7 @@ void scatter_slices(const Geometry& g, const KernelArgs& args, int threads) {
 
 template <auto* Floats, auto* Doubles>
 Kernel bind_backward(const Gather::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.outputs[0], problem.inputs[1]);
+  const GatherGeometry g(param, problem.outputs[0], problem.inputs[1]);
   const int threads = threads_for(problem.threads, g.nr_gathered() + g.elements());
   auto* scatter = gives_float32(problem) ? Floats : Doubles;
   return {.run = [=](const KernelArgs& args) { scatter(g, args, threads); },

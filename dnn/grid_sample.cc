@@ -8,8 +8,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = GridSample::Param;
-
 // A pixel that a point reads.
 struct Tap {
   int64_t offset;
@@ -32,7 +30,7 @@ std::pair<double, double> weigh(GridInterpolation interpolation, double distance
 }
 
 struct Sampler {
-  Sampler(const Param& options, const Problem& problem)
+  Sampler(const GridSample::Param& options, const Problem& problem)
       : param(options),
         image(problem.inputs[0]),
         rank(image.ndim - 2),
@@ -89,7 +87,7 @@ struct Sampler {
     return point / points * channels * points + point % points;
   }
 
-  Param param;
+  GridSample::Param param;
   TensorLayout image;
   int rank;
   int64_t channels;
@@ -133,7 +131,7 @@ void spread(const Sampler& s, const KernelArgs& args, int64_t begin, int64_t end
 }
 
 template <bool Backward>
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_sampling_reference(const GridSample::Param& param, const Problem& problem) {
   const Sampler s(param, problem);
   const int threads = threads_for(problem.threads, s.image[0] * s.points * (32 + 4 * s.channels));
   const auto work =
@@ -146,15 +144,15 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> GridSample::algorithms() {
+std::span<const Algorithm<GridSample::Param>> GridSample::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", reference_on_reals, bind_reference<false>}};
+      {"reference", reference_on_reals, bind_sampling_reference<false>}};
   return list;
 }
 
-std::span<const Algorithm<Param>> GridSampleBackward::algorithms() {
+std::span<const Algorithm<GridSampleBackward::Param>> GridSampleBackward::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", reference_on_reals, bind_reference<true>}};
+      {"reference", reference_on_reals, bind_sampling_reference<true>}};
   return list;
 }
 

@@ -9,18 +9,16 @@
 namespace graft::dnn {
 namespace {
 
-using Param = IntegerConvolution::Param;
-
 ConvGeometry geometry_of(const Convolution::Param& param, const Problem& problem) {
   return {param, problem.inputs[0], problem.inputs[1], problem.outputs[0]};
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const IntegerConvolution::Param& param, const Problem& problem) {
   return IntegerProduct(geometry_of(param.conv, problem), param.epilogue, problem).reference();
 }
 
 template <Kernel (*Bind)(const IntegerProduct&)>
-Kernel bind_in_nhwc(const Param& param, const Problem& problem) {
+Kernel bind_in_nhwc(const IntegerConvolution::Param& param, const Problem& problem) {
   const auto bind = [&](const Problem& moved) {
     Convolution::Param conv = param.conv;
     conv.format = Format::NHWC;
@@ -39,7 +37,7 @@ Kernel bind_gemm(const IntegerProduct& product) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> IntegerConvolution::algorithms() {
+std::span<const Algorithm<IntegerConvolution::Param>> IntegerConvolution::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
       {"gemm", claim<Priority::Normal>, bind_in_nhwc<bind_gemm<false>>},

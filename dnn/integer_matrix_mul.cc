@@ -6,9 +6,7 @@
 namespace graft::dnn {
 namespace {
 
-using Param = IntegerMatrixMul::Param;
-
-IntegerProduct product_of(const Param& param, const Problem& problem) {
+IntegerProduct product_of(const IntegerMatrixMul::Param& param, const Problem& problem) {
   const int64_t m = problem.inputs[0].product(0, problem.inputs[0].ndim - 1);
   const int64_t k = problem.inputs[1][0];
   const int64_t n = problem.inputs[1][1];
@@ -16,13 +14,13 @@ IntegerProduct product_of(const Param& param, const Problem& problem) {
 }
 
 template <bool UsesDot>
-Kernel bind_gemm(const Param& param, const Problem& problem) {
+Kernel bind_gemm(const IntegerMatrixMul::Param& param, const Problem& problem) {
   return bind_integer_gemm(product_of(param, problem), UsesDot);
 }
 
 }  // namespace
 
-std::span<const Algorithm<Param>> IntegerMatrixMul::algorithms() {
+std::span<const Algorithm<IntegerMatrixMul::Param>> IntegerMatrixMul::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>,
        [](const Param& param, const Problem& problem) {

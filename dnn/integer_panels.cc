@@ -47,15 +47,15 @@ void move_excess(int8_t* group, int8_t* excess, int64_t steps, int64_t width) {
   }
 }
 
-constexpr int block_rows = 16;
-using BlockRows = int16_t[block_rows][most_sums / 2];
+constexpr int rows_per_block = 16;
+using BlockRows = int16_t[rows_per_block][most_sums / 2];
 
 // Pairs of rows that fit one sum in every column, as far as a greedy search finds them. The rows
 // with the fewest possible partners choose first.
 void find_pairs(const BlockRows& rows, uint8_t* order) {
-  uint8_t fits[block_rows][block_rows] = {};
-  uint8_t partners[block_rows] = {};
-  for (int i = 0; i < block_rows; ++i) {
+  uint8_t fits[rows_per_block][rows_per_block] = {};
+  uint8_t partners[rows_per_block] = {};
+  for (int i = 0; i < rows_per_block; ++i) {
     for (int j = 0; j < i; ++j) {
       int16_t largest = 0;
       for (int64_t c = 0; c < most_sums / 2; ++c) {
@@ -68,15 +68,15 @@ void find_pairs(const BlockRows& rows, uint8_t* order) {
     }
   }
   constexpr uint8_t taken = 100;
-  for (int place = 0; place < block_rows; ++place) {
+  for (int place = 0; place < rows_per_block; ++place) {
     int least = INT32_MAX;
-    for (int i = 0; i < block_rows; ++i) {
+    for (int i = 0; i < rows_per_block; ++i) {
       const bool suits = place % 2 == 0 || fits[order[place - 1]][i] != 0;
-      least = std::min(least, (partners[i] + (suits ? 0 : block_rows)) * block_rows + i);
+      least = std::min(least, (partners[i] + (suits ? 0 : rows_per_block)) * rows_per_block + i);
     }
-    const int chosen = least % block_rows;
+    const int chosen = least % rows_per_block;
     order[place] = static_cast<uint8_t>(chosen);
-    for (int i = 0; i < block_rows; ++i) partners[i] -= fits[chosen][i];
+    for (int i = 0; i < rows_per_block; ++i) partners[i] -= fits[chosen][i];
     partners[chosen] = taken;
   }
 }
@@ -87,12 +87,12 @@ void pair_up_rows(int8_t* steps, int64_t width, uint8_t* order) {
     return steps[(row / 4 * width + column) * 4 + row % 4];
   };
   BlockRows rows = {};
-  for (int row = 0; row < block_rows; ++row) {
+  for (int row = 0; row < rows_per_block; ++row) {
     // NOLINTNEXTLINE(*-signed-char-misuse)
     for (int64_t c = 0; c < width; ++c) rows[row][c] = at(row, c);
   }
   find_pairs(rows, order);
-  for (int row = 0; row < block_rows; ++row) {
+  for (int row = 0; row < rows_per_block; ++row) {
     for (int64_t c = 0; c < width; ++c) at(row, c) = static_cast<int8_t>(rows[order[row]][c]);
   }
 }

@@ -13,7 +13,7 @@ namespace {
 
 using simd::integer_tile_rows;
 
-constexpr int64_t planes = 36;
+constexpr int64_t integer_planes = 36;
 // x is centred, so a sum is at most 128 times that of its weights' magnitudes.
 constexpr int64_t magnitude_limit = (int64_t{1} << 25) / 128;
 constexpr int64_t safe_channels = 224;
@@ -45,7 +45,7 @@ class IntegerWinograd {
                 8.0 / static_cast<double>(width_), 6) {
     const auto room = static_cast<int64_t>(cache_sizes().l2) / 2;
     const bool weights_stay = panels_ * panel_size() * 2 <= room * 5 / 4;
-    const int64_t rounds = room / (planes * 2 * depth_ * integer_tile_rows);
+    const int64_t rounds = room / (integer_planes * 2 * depth_ * integer_tile_rows);
     block_ = std::min((weights_stay ? 2 : std::clamp<int64_t>(rounds, 3, 5)) * integer_tile_rows,
                       tiles_of(g_));
     input_plane_ = 2 * odd_lines(block_ * depth_ / 2);
@@ -88,14 +88,14 @@ class IntegerWinograd {
 
   // The packed copy holds the columns' sums, the pairs of channels in a slice, and then the panels,
   // each as [plane][pair][column][2].
-  int64_t panel_size() const { return planes * pairs_ * 2 * width_; }
+  int64_t panel_size() const { return integer_planes * pairs_ * 2 * width_; }
   size_t header_bytes() const { return align_up((panels_ * width_ + 1) * sizeof(int32_t)); }
 
   Scratch scratch_in(std::byte* memory) const {
     WorkspaceParts parts(memory);
     return {parts.take<uint8_t>(depth_),
-            parts.take<int16_t>(planes * input_plane_),
-            parts.take<int32_t>(planes * output_plane_),
+            parts.take<int16_t>(integer_planes * input_plane_),
+            parts.take<int32_t>(integer_planes * output_plane_),
             parts.take<int32_t>(block_ * 16 * 2 * width_),
             parts.take<int32_t>(panels_ * width_),
             parts.take<int32_t>(panels_ * width_),
@@ -186,7 +186,7 @@ class IntegerWinograd {
                  bool has_weight_zeros) const {
     const int64_t channels = g_.group_inputs;
     const uint8_t* image = args.input<uint8_t>(0) + tile.image * g_.input_pixels() * channels;
-    const uint8_t* pixels[planes];
+    const uint8_t* pixels[integer_planes];
     for (int64_t i = 0; i < 6; ++i) {
       const int64_t y = tile.y + i - g_.height().pad_begin;
       for (int64_t j = 0; j < 6; ++j) {
@@ -199,9 +199,9 @@ class IntegerWinograd {
     const uint8_t sign = product_.x_sign();
     transforms_.input(pixels, channels, sign ^ 128, scratch.inputs + index * depth_, input_plane_);
     if (!has_weight_zeros) return;
-    uint32_t totals[planes] = {};
+    uint32_t totals[integer_planes] = {};
     const int32_t zero = product_.x_zero(args);
-    for (int64_t i = 0; i < planes; ++i) {
+    for (int64_t i = 0; i < integer_planes; ++i) {
       for (int64_t c = 0; c < channels; ++c) totals[i] += zero - (pixels[i][c] ^ sign);
     }
     for (int64_t i = 0; i < 16; ++i) {
@@ -218,7 +218,7 @@ class IntegerWinograd {
     const int64_t plane_size = pairs_ * 2 * width_;
     const int64_t step = divide_up(4 * width_, rounds);
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-      for (int64_t plane = 0; plane < planes; ++plane) {
+      for (int64_t plane = 0; plane < integer_planes; ++plane) {
         const int16_t* weights = packed + panel * panel_size() + plane * plane_size;
         // Between them, the rounds fetch the next plane's weights.
         const auto* next = reinterpret_cast<const char*>(weights + plane_size);
@@ -305,7 +305,7 @@ Priority integer_winograd_priority(const ConvGeometry& g) {
   const auto pixels = static_cast<double>(g.batch * g.output_pixels());
   const auto tiles = static_cast<double>(tiles_of(g));
   const double direct = inputs * outputs * 9 * (pixels * 2.5 / 32 + 0.5) + pixels * inputs;
-  const double winograd = inputs * outputs * planes * (tiles / 8 + 1) +
+  const double winograd = inputs * outputs * integer_planes * (tiles / 8 + 1) +
                           tiles * (std::max(inputs, 16.0) * 25 + outputs * 50);
   const bool wins = winograd < direct && !simd::integer_gemm_functions().has_dot;
   return wins ? Priority::High : Priority::Low;

@@ -25,7 +25,7 @@ float normal(uint64_t bits) {
   return radius * std::cos(2 * std::numbers::pi_v<float> * uniform(bits << 24));
 }
 
-Priority claim(const KeyedRandom::Param& /*param*/, const Problem& /*problem*/) {
+Priority keyed_priority(const KeyedRandom::Param& /*param*/, const Problem& /*problem*/) {
   return Priority::Reference;
 }
 
@@ -51,7 +51,7 @@ Kernel bind_reference(const KeyedRandom::Param& param, const Problem& problem) {
 }  // namespace
 
 std::span<const Algorithm<KeyedRandom::Param>> KeyedRandom::algorithms() {
-  static constexpr Algorithm<Param> list[] = {{"reference", claim, bind_reference}};
+  static constexpr Algorithm<Param> list[] = {{"reference", keyed_priority, bind_reference}};
   return list;
 }
 

@@ -11,8 +11,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = LayerNorm::Param;
-
 template <class T>
 void normalize_row(const T* x, const T* addend, const T* scale, const T* bias, T* y, int64_t size,
                    float epsilon, bool centred) {
@@ -49,7 +47,8 @@ class TermRows {
 
 // The first `terms` inputs, one or two, are added.
 template <class T, class Normalize>
-Kernel by_rows(const Param& param, const Problem& problem, size_t terms, Normalize normalize) {
+Kernel by_rows(const LayerNorm::Param& param, const Problem& problem, size_t terms,
+               Normalize normalize) {
   const TensorLayout& output = problem.outputs[0];
   const AroundAxis rows(output, output.ndim - 1);
   const int threads = threads_for(problem.threads, 2 * rows.elements());
@@ -72,27 +71,29 @@ Kernel by_rows(const Param& param, const Problem& problem, size_t terms, Normali
 }
 
 template <size_t Terms>
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const LayerNorm::Param& param, const Problem& problem) {
   return visit_real_type(problem.inputs[0].dtype, [&]<class T>() {
     return by_rows<T>(param, problem, Terms, normalize_row<T>);
   });
 }
 
 template <size_t Terms>
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const LayerNorm::Param& param, const Problem& problem) {
   return by_rows<float>(param, problem, Terms, simd::layer_norm_function());
 }
 
 template <size_t Terms>
-constexpr Algorithm<Param> algorithms_of[] = {
+constexpr Algorithm<LayerNorm::Param> algorithms_of[] = {
     {"reference", reference_on_reals, bind_reference<Terms>},
     {"simd", on_float32<Priority::Normal>, bind_simd<Terms>},
 };
 
 }  // namespace
 
-std::span<const Algorithm<Param>> LayerNorm::algorithms() { return algorithms_of<1>; }
+std::span<const Algorithm<LayerNorm::Param>> LayerNorm::algorithms() { return algorithms_of<1>; }
 
-std::span<const Algorithm<Param>> AddLayerNorm::algorithms() { return algorithms_of<2>; }
+std::span<const Algorithm<AddLayerNorm::Param>> AddLayerNorm::algorithms() {
+  return algorithms_of<2>;
+}
 
 }  // namespace graft::dnn

@@ -11,10 +11,8 @@
 namespace graft::dnn {
 namespace {
 
-using Param = MatrixMul::Param;
-
 template <class T>
-Kernel reference(const Param& param, const Problem& problem) {
+Kernel reference(const MatrixMul::Param& param, const Problem& problem) {
   const MatrixMulGeometry g(param, problem);
   const auto compute = [g, epilogue = param.epilogue](const KernelArgs& args, int64_t row,
                                                       std::span<ReferenceSum<T>> sums, T*) {
@@ -28,7 +26,7 @@ Kernel reference(const Param& param, const Problem& problem) {
   return row_by_row<T>(problem, g.flops(), g.batch() * g.m, g.n, 0, compute);
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const MatrixMul::Param& param, const Problem& problem) {
   if (problem.has_only(DType::Float32)) return reference<float>(param, problem);
   if (problem.has_only(DType::Float64)) return reference<double>(param, problem);
   // Wrapping arithmetic gives the same bits with and without a sign.
@@ -36,7 +34,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
                                                 : reference<uint64_t>(param, problem);
 }
 
-Priority reference_priority(const Param& param, const Problem& problem) {
+Priority reference_priority(const MatrixMul::Param& param, const Problem& problem) {
   const DType dtype = problem.outputs[0].dtype;
   const bool is_linear = param.epilogue.activation == Activation::Identity;
   const bool applies =
@@ -44,17 +42,17 @@ Priority reference_priority(const Param& param, const Problem& problem) {
   return applies ? Priority::Reference : Priority::NotApplicable;
 }
 
-Priority onednn_priority(const Param& /*param*/, const Problem& problem) {
+Priority onednn_priority(const MatrixMul::Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
 }
 
-Priority gemm_priority(const Param& /*param*/, const Problem& problem) {
+Priority gemm_priority(const MatrixMul::Param& /*param*/, const Problem& problem) {
   return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
 }
 
 }  // namespace
 
-std::span<const Algorithm<Param>> MatrixMul::algorithms() {
+std::span<const Algorithm<MatrixMul::Param>> MatrixMul::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference},
       {"onednn", onednn_priority, onednn::bind_matrix_mul},

@@ -11,10 +11,9 @@
 namespace graft::dnn {
 namespace {
 
-using Param = OptimizerStep::Param;
 using Factors = simd::StepFactors;
 
-Factors factors_of(const Param& param, double rate, int64_t step, double scale) {
+Factors factors_of(const OptimizerStep::Param& param, double rate, int64_t step, double scale) {
   const bool is_decoupled = param.rule == OptimizerRule::AdamW;
   Factors factors{.scale = scale,
                   .decay = is_decoupled ? 0 : param.weight_decay,
@@ -37,7 +36,7 @@ Factors factors_of(const Param& param, double rate, int64_t step, double scale) 
 
 // A kernel that calls `update(factors, args)`, unless the step is to be skipped.
 template <class Update>
-Kernel guarded(const Param& param, const Problem& problem, Update update) {
+Kernel guarded(const OptimizerStep::Param& param, const Problem& problem, Update update) {
   const size_t count = problem.outputs.size();
   return {[=, bytes = problem.outputs[0].bytes()](const KernelArgs& args) {
     const float scale = *args.input<float>(count + 3);
@@ -71,7 +70,7 @@ void update_element(const Factors& f, size_t nr_states, const KernelArgs& args, 
   args.output<T>(0)[i] = static_cast<T>(weight * f.shrink - f.rate * direction);
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const OptimizerStep::Param& param, const Problem& problem) {
   const size_t size = problem.outputs[0].total_nr_elems();
   return visit_real_type(problem.outputs[0].dtype, [&]<class T>() {
     return guarded(param, problem, [=](const Factors& factors, const KernelArgs& args) {
@@ -80,7 +79,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const OptimizerStep::Param& param, const Problem& problem) {
   const auto size = static_cast<int64_t>(problem.outputs[0].total_nr_elems());
   const int threads = threads_for(problem.threads, size);
   const simd::OptimizerStepFunction step = simd::optimizer_step_function();
@@ -93,7 +92,7 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> OptimizerStep::algorithms() {
+std::span<const Algorithm<OptimizerStep::Param>> OptimizerStep::algorithms() {
   static constexpr Algorithm<Param> all[] = {
       {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
        bind_reference},

@@ -10,8 +10,6 @@
 namespace graft::dnn {
 namespace {
 
-using Mode = Pad::Mode;
-
 // Along the padded tensor, `before` new elements precede the `kept` ones, which come from `first`
 // onward in the plain tensor.
 struct PaddedAxis {
@@ -25,24 +23,24 @@ struct PaddedAxis {
   bool is_unchanged() const { return kept == plain_size && kept == padded_size; }
 
   // The plain index that a padded one repeats, or -1 for the fill value.
-  int64_t source(Mode mode, int64_t index) const {
+  int64_t source(Pad::Mode mode, int64_t index) const {
     const int64_t i = index - before;
     if (i >= 0 && i < kept) return first + i;
-    if (mode == Mode::Constant) return -1;
-    if (mode == Mode::Edge || kept == 1) return first + std::clamp<int64_t>(i, 0, kept - 1);
-    const int64_t period = mode == Mode::Wrap ? kept : 2 * (kept - 1);
+    if (mode == Pad::Mode::Constant) return -1;
+    if (mode == Pad::Mode::Edge || kept == 1) return first + std::clamp<int64_t>(i, 0, kept - 1);
+    const int64_t period = mode == Pad::Mode::Wrap ? kept : 2 * (kept - 1);
     const int64_t phase = (i % period + period) % period;
     return first + (phase < kept ? phase : period - phase);
   }
 };
 
-struct Geometry {
-  Mode mode;
+struct PadGeometry {
+  Pad::Mode mode;
   std::vector<PaddedAxis> axes;
   int64_t plain_count;
   int64_t padded_count;
 
-  Geometry(const Pad::Param& param, const TensorShape& plain, const TensorShape& padded)
+  PadGeometry(const Pad::Param& param, const TensorShape& plain, const TensorShape& padded)
       : mode(param.mode),
         plain_count(static_cast<int64_t>(plain.total_nr_elems())),
         padded_count(static_cast<int64_t>(padded.total_nr_elems())) {
@@ -50,7 +48,7 @@ struct Geometry {
       const int64_t begin = param.pads[axis];
       const int64_t end = param.pads[plain.ndim + axis];
       const int64_t kept = plain[axis] + std::min<int64_t>(begin, 0) + std::min<int64_t>(end, 0);
-      GRAFT_CHECK(kept > 0 || mode == Mode::Constant || padded_count == 0, mode,
+      GRAFT_CHECK(kept > 0 || mode == Pad::Mode::Constant || padded_count == 0, mode,
                   " padding needs an element to repeat, but pads ", param.pads,
                   " leave none on axis ", axis, " of ", plain);
       axes.push_back({plain[axis], padded[axis], std::clamp<int64_t>(begin, 0, padded[axis]),
@@ -74,7 +72,7 @@ struct Geometry {
 };
 
 Kernel bind_reference(const Pad::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.inputs[0], problem.outputs[0]);
+  const PadGeometry g(param, problem.inputs[0], problem.outputs[0]);
   return {.run = [g, size = size_of(problem.outputs[0].dtype)](const KernelArgs& args) {
     for (int64_t i = 0; i < g.padded_count; ++i) {
       const int64_t source = g.source(i);
@@ -86,11 +84,11 @@ Kernel bind_reference(const Pad::Param& param, const Problem& problem) {
 
 // Copying needs something to be kept, and a border that repeats it at most once.
 Priority copies_priority(const Pad::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.inputs[0], problem.outputs[0]);
+  const PadGeometry g(param, problem.inputs[0], problem.outputs[0]);
   const bool applies = std::ranges::all_of(g.axes, [&](const PaddedAxis& axis) {
     const int64_t border = std::max(axis.before, axis.after());
-    return axis.kept > 0 && (g.mode != Mode::Reflect || border < axis.kept) &&
-           (g.mode != Mode::Wrap || border <= axis.kept);
+    return axis.kept > 0 && (g.mode != Pad::Mode::Reflect || border < axis.kept) &&
+           (g.mode != Pad::Mode::Wrap || border <= axis.kept);
   });
   return applies ? Priority::Normal : Priority::NotApplicable;
 }
@@ -105,7 +103,7 @@ struct Step {
 };
 
 // Copies the kept elements, then grows that region of the output by one axis at a time.
-std::vector<Step> copy_steps(const Geometry& g, const Problem& problem) {
+std::vector<Step> copy_steps(const PadGeometry& g, const Problem& problem) {
   TensorLayout kept = problem.inputs[0];
   TensorLayout region = problem.outputs[0];
   int64_t kept_offset = 0;
@@ -124,11 +122,11 @@ std::vector<Step> copy_steps(const Geometry& g, const Problem& problem) {
     const auto add_border = [&](int64_t begin, int64_t count) {
       if (count == 0) return;
       region[i] = count;
-      const bool fills = g.mode == Mode::Constant;
+      const bool fills = g.mode == Pad::Mode::Constant;
       TensorLayout source = region;
       if (fills) source.stride = {};
-      if (g.mode == Mode::Edge) source.stride[i] = 0;
-      if (g.mode == Mode::Reflect) source.stride[i] = -stride;
+      if (g.mode == Pad::Mode::Edge) source.stride[i] = 0;
+      if (g.mode == Pad::Mode::Reflect) source.stride[i] = -stride;
       const int64_t repeated = axis.source(g.mode, begin) - axis.first + axis.before;
       steps.push_back({fills ? Step::Source::FillValue : Step::Source::Output,
                        fills ? 0 : offset + repeated * stride,
@@ -143,7 +141,7 @@ std::vector<Step> copy_steps(const Geometry& g, const Problem& problem) {
 }
 
 Kernel bind_copies(const Pad::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.inputs[0], problem.outputs[0]);
+  const PadGeometry g(param, problem.inputs[0], problem.outputs[0]);
   const size_t size = size_of(problem.outputs[0].dtype);
   return {.run = [size, steps = copy_steps(g, problem)](const KernelArgs& args) {
     auto* output = args.output<std::byte>(0);
@@ -157,7 +155,7 @@ Kernel bind_copies(const Pad::Param& param, const Problem& problem) {
 }
 
 template <class T>
-void fold_elements(const Geometry& g, const KernelArgs& args, int /*threads*/) {
+void fold_elements(const PadGeometry& g, const KernelArgs& args, int /*threads*/) {
   T* plain = args.output<T>(0);
   std::fill_n(plain, g.plain_count, T{0});
   for (int64_t i = 0; i < g.padded_count; ++i) {
@@ -167,7 +165,7 @@ void fold_elements(const Geometry& g, const KernelArgs& args, int /*threads*/) {
 
 // Adds a padded block of `padded_count` elements to the plain block that it came from.
 template <class T>
-void fold_block(Mode mode, std::span<const PaddedAxis> axes, const T* __restrict padded,
+void fold_block(Pad::Mode mode, std::span<const PaddedAxis> axes, const T* __restrict padded,
                 int64_t padded_count, T* __restrict plain, int64_t plain_count) {
   if (axes.empty()) {
     for (int64_t i = 0; i < plain_count; ++i) plain[i] += padded[i];
@@ -187,7 +185,7 @@ void fold_block(Mode mode, std::span<const PaddedAxis> axes, const T* __restrict
 
 // Threads share out the leading axes that have no padding, and trailing ones make longer runs.
 template <class T>
-void fold_blocks(const Geometry& g, const KernelArgs& args, int threads) {
+void fold_blocks(const PadGeometry& g, const KernelArgs& args, int threads) {
   std::span<const PaddedAxis> axes = g.axes;
   while (!axes.empty() && axes.back().is_unchanged()) axes = axes.first(axes.size() - 1);
   int64_t nr_blocks = 1;
@@ -206,7 +204,7 @@ void fold_blocks(const Geometry& g, const KernelArgs& args, int threads) {
 
 template <auto* Floats, auto* Doubles>
 Kernel bind_backward(const Pad::Param& param, const Problem& problem) {
-  const Geometry g(param, problem.outputs[0], problem.inputs[0]);
+  const PadGeometry g(param, problem.outputs[0], problem.inputs[0]);
   const int threads = threads_for(problem.threads, g.padded_count);
   auto* fold = gives_float32(problem) ? Floats : Doubles;
   return {.run = [=](const KernelArgs& args) { fold(g, args, threads); }};

@@ -13,8 +13,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Pooling::Param;
-
 bool is_real(DType dtype) { return dtype == DType::Float32 || dtype == DType::Float64; }
 bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::Uint8; }
 
@@ -91,7 +89,7 @@ void pool_backward_reference(const PoolingGeometry& geometry, const T* dy, const
   });
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.inputs[0], problem.outputs[0]);
   return visit_pooled_type(problem.inputs[0].dtype, [&]<class T>() {
     return kernel_of(geometry, [geometry](const KernelArgs& args) {
@@ -100,7 +98,7 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_backward_reference(const Param& param, const Problem& problem) {
+Kernel bind_backward_reference(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.outputs[0], problem.inputs[0]);
   return visit_real_type(problem.outputs[0].dtype, [&]<class T>() {
     return kernel_of(geometry, [geometry](const KernelArgs& args) {
@@ -110,7 +108,7 @@ Kernel bind_backward_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_gather_reference(const Param& param, const Problem& problem) {
+Kernel bind_gather_reference(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.inputs[1], problem.outputs[0]);
   const size_t size = size_of(problem.outputs[0].dtype);
   return visit_pooled_type(problem.inputs[1].dtype, [&]<class T>() {
@@ -128,7 +126,7 @@ Kernel bind_gather_reference(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_channels(const Param& param, const Problem& problem) {
+Kernel bind_channels(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.inputs[0], problem.outputs[0]);
   const int threads = geometry.useful_threads(problem.threads);
   const auto pool = simd::pool_channels_function(problem.inputs[0].dtype);
@@ -140,7 +138,7 @@ Kernel bind_channels(const Param& param, const Problem& problem) {
   });
 }
 
-Kernel bind_planes(const Param& param, const Problem& problem) {
+Kernel bind_planes(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.inputs[0], problem.outputs[0]);
   const int threads = geometry.useful_threads(problem.threads);
   const size_t scratch_bytes = align_up(simd::pool_planes_scratch(geometry) * sizeof(float));
@@ -155,7 +153,7 @@ Kernel bind_planes(const Param& param, const Problem& problem) {
 }
 
 // Windows overlap, so threads take whole images, or slices of channels where images are few.
-Kernel bind_backward_channels(const Param& param, const Problem& problem) {
+Kernel bind_backward_channels(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.outputs[0], problem.inputs[0]);
   const int threads = geometry.useful_threads(problem.threads);
   const int64_t lines = (geometry.channels + 15) / 16;
@@ -177,7 +175,7 @@ Kernel bind_backward_channels(const Param& param, const Problem& problem) {
 }
 
 // Turns a group of planes into the channels of one image, so that a vector spans the planes.
-Kernel bind_backward_planes(const Param& param, const Problem& problem) {
+Kernel bind_backward_planes(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.outputs[0], problem.inputs[0]);
   const int threads = geometry.useful_threads(problem.threads);
   const int64_t group = std::min<int64_t>(16, geometry.images);
@@ -205,23 +203,23 @@ Kernel bind_backward_planes(const Param& param, const Problem& problem) {
   return kernel_of(geometry, run, std::min<int64_t>(threads, groups) * scratch_bytes);
 }
 
-bool has_planes(const Param& param, const TensorLayout& x) {
+bool has_planes(const Pooling::Param& param, const TensorLayout& x) {
   return param.format == Format::NCHW || x[x.ndim - 1] == 1;
 }
 
-Priority reference_priority(const Param& param, const Problem& problem) {
+Priority pooling_reference_priority(const Pooling::Param& param, const Problem& problem) {
   const DType dtype = problem.inputs[0].dtype;
   return priority_if(is_real(dtype) || (is_byte(dtype) && param.mode == PoolingMode::Max),
                      Priority::Reference);
 }
 
-Priority channels_priority(const Param& param, const Problem& problem) {
+Priority channels_priority(const Pooling::Param& param, const Problem& problem) {
   const DType dtype = problem.inputs[0].dtype;
   const bool typed = dtype == DType::Float32 || (is_byte(dtype) && param.mode == PoolingMode::Max);
   return priority_if(typed && !has_planes(param, problem.inputs[0]), Priority::Normal);
 }
 
-Priority planes_priority(const Param& param, const Problem& problem) {
+Priority planes_priority(const Pooling::Param& param, const Problem& problem) {
   const TensorLayout& x = problem.inputs[0];
   if (x.dtype != DType::Float32 || !has_planes(param, x)) return Priority::NotApplicable;
   // It lays the padding out in memory, and a vector's lanes lie a stride apart.
@@ -235,16 +233,16 @@ Priority planes_priority(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Pooling::algorithms() {
+std::span<const Algorithm<Pooling::Param>> Pooling::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", reference_priority, bind_reference},
+      {"reference", pooling_reference_priority, bind_reference},
       {"channels", channels_priority, bind_channels},
       {"planes", planes_priority, bind_planes},
   };
   return list;
 }
 
-std::span<const Algorithm<Param>> PoolingBackward::algorithms() {
+std::span<const Algorithm<PoolingBackward::Param>> PoolingBackward::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_on_reals, bind_backward_reference},
       {"channels",
@@ -265,7 +263,7 @@ std::span<const Algorithm<Param>> PoolingBackward::algorithms() {
   return list;
 }
 
-std::span<const Algorithm<Param>> MaxPoolingGather::algorithms() {
+std::span<const Algorithm<MaxPoolingGather::Param>> MaxPoolingGather::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference",
        [](const Param&, const Problem& problem) {

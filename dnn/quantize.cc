@@ -11,11 +11,9 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Quantize::Param;
-
 // `count` elements from `first` on. They share the scale at `scale`, or go through those from
 // there.
-struct Run {
+struct ScaledRun {
   int64_t first;
   int64_t count;
   int64_t scale;
@@ -24,7 +22,7 @@ struct Run {
 
 class Runs {
  public:
-  Runs(const Param& param, const Problem& problem)
+  Runs(const Quantize::Param& param, const Problem& problem)
       : total_(static_cast<int64_t>(problem.inputs[0].total_nr_elems())),
         is_single_(problem.inputs[1].total_nr_elems() == 1),
         block_(param.block_size),
@@ -39,7 +37,7 @@ class Runs {
   int64_t count() const { return (total_ + length_ - 1) / length_; }
   int64_t elements() const { return total_; }
 
-  Run operator[](int64_t i) const {
+  ScaledRun operator[](int64_t i) const {
     const int64_t first = i * length_;
     if (is_single_) return {first, std::min(length_, total_ - first), 0, true};
     if (has_whole_blocks_) return {first, length_, i, true};
@@ -80,7 +78,7 @@ float dequantize(Q x, float scale, Q zero) {
 }
 
 template <class From, class To, class Q, To (*Convert)(From, float, Q)>
-void convert_run(const Run& run, const KernelArgs& args) {
+void convert_run(const ScaledRun& run, const KernelArgs& args) {
   const From* x = args.input<From>(0) + run.first;
   const float* scales = args.input<float>(1) + run.scale;
   const Q* zeros = args.input<Q>(2) + run.scale;
@@ -105,8 +103,8 @@ Kernel kernel_of(const Runs& runs, const Problem& problem, Convert convert) {
       }};
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
-  void (*convert)(const Run&, const KernelArgs&) = nullptr;
+Kernel bind_reference(const Quantize::Param& param, const Problem& problem) {
+  void (*convert)(const ScaledRun&, const KernelArgs&) = nullptr;
   const bool quantizes = is_floating(problem.inputs[0].dtype);
   visit_dtype(problem.inputs[2].dtype, [&]<class Q>() {
     if constexpr (is_integer(dtype_of<Q>) && sizeof(Q) <= 4)
@@ -122,20 +120,20 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 }
 
 // For 8 bits and float32, with one scale for each run.
-Priority simd_priority(const Param& param, const Problem& problem) {
+Priority simd_priority(const Quantize::Param& param, const Problem& problem) {
   const bool quantizes = is_floating(problem.inputs[0].dtype);
   const TensorLayout& reals = quantizes ? problem.inputs[0] : problem.outputs[0];
-  const Run first = Runs(param, problem)[0];
+  const ScaledRun first = Runs(param, problem)[0];
   return priority_if(reals.dtype == DType::Float32 && problem.inputs[1].dtype == DType::Float32 &&
                          is_8_bit(problem.inputs[2].dtype) && first.shares_scale &&
                          (!quantizes || param.rounding == Rounding::Even),
                      first.count >= 32 ? Priority::Normal : Priority::Low);
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const Quantize::Param& param, const Problem& problem) {
   const Runs runs(param, problem);
   const auto convert = [functions = simd::requantize_functions(), dtype = problem.inputs[2].dtype,
-                        quantizes = is_floating(problem.inputs[0].dtype)](const Run& run,
+                        quantizes = is_floating(problem.inputs[0].dtype)](const ScaledRun& run,
                                                                           const KernelArgs& args) {
     const float scale = args.input<float>(1)[run.scale];
     const int32_t zero = byte_at(args.inputs[2], run.scale, dtype);
@@ -152,7 +150,7 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Quantize::algorithms() {
+std::span<const Algorithm<Quantize::Param>> Quantize::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_on_plain_types, bind_reference},
       {"simd", simd_priority, bind_simd},
@@ -160,6 +158,8 @@ std::span<const Algorithm<Param>> Quantize::algorithms() {
   return list;
 }
 
-std::span<const Algorithm<Param>> Dequantize::algorithms() { return Quantize::algorithms(); }
+std::span<const Algorithm<Dequantize::Param>> Dequantize::algorithms() {
+  return Quantize::algorithms();
+}
 
 }  // namespace graft::dnn

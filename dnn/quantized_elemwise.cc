@@ -8,10 +8,9 @@
 namespace graft::dnn {
 namespace {
 
-using Param = QuantizedElemwise::Param;
 using PoolingParam = QuantizedPooling::Param;
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const QuantizedElemwise::Param& param, const Problem& problem) {
   return {.run = [=, x = problem.inputs[0], last = problem.inputs.size() - 1,
                   residual = problem.inputs.back().dtype](const KernelArgs& args) {
     for (int64_t i = 0, count = x.product(0, x.ndim); i < count; ++i) {
@@ -21,11 +20,12 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
   }};
 }
 
-simd::ScaledBytes scaled(const Param& param, const uint8_t* values, DType dtype) {
+simd::ScaledBytes scaled(const QuantizedElemwise::Param& param, const uint8_t* values,
+                         DType dtype) {
   return {values, dtype, static_cast<int32_t>(param.x_zero), param.x_scale};
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const QuantizedElemwise::Param& param, const Problem& problem) {
   const auto count = static_cast<int64_t>(problem.inputs[0].total_nr_elems());
   const simd::Requantizer requantizer(param.output, problem.inputs.back().dtype);
   const auto run = [=, threads = threads_for(problem.threads, count),
@@ -98,7 +98,7 @@ Kernel bind_pooling_simd(const PoolingParam& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> QuantizedElemwise::algorithms() {
+std::span<const Algorithm<QuantizedElemwise::Param>> QuantizedElemwise::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
       {"simd", claim<Priority::Normal>, bind_simd},

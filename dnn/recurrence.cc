@@ -10,8 +10,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Recurrence::Param;
-
 // The two costly parts of a step, as they are defined.
 template <class T>
 struct PlainArithmetic {
@@ -245,14 +243,14 @@ Kernel make_sweeps(const RecurrenceGeometry& g, const Problem& problem,
           .flops = 2 * static_cast<double>(products)};
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Recurrence::Param& param, const Problem& problem) {
   const RecurrenceGeometry g(param, problem);
   return visit_real_type(problem.inputs[0].dtype, [&]<class T>() {
     return make_sweeps<T>(g, problem, PlainArithmetic<T>{g.units});
   });
 }
 
-Kernel bind_gemm(const Param& param, const Problem& problem) {
+Kernel bind_gemm(const Recurrence::Param& param, const Problem& problem) {
   const RecurrenceGeometry g(param, problem);
   const FastArithmetic arithmetic(g);
   Kernel kernel = make_sweeps<float>(g, problem, arithmetic);
@@ -262,7 +260,7 @@ Kernel bind_gemm(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Recurrence::algorithms() {
+std::span<const Algorithm<Recurrence::Param>> Recurrence::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference},
       {"gemm", claim<Priority::Normal, gives_float32>, bind_gemm},

@@ -210,7 +210,7 @@ class Unrolling {
   Unit* tape_;
 };
 
-Kernel bind_reference(const Recurrence::Param& param, const Problem& problem) {
+Kernel bind_backward_reference(const Recurrence::Param& param, const Problem& problem) {
   const RecurrenceGeometry g(param, problem);
   return visit_real_type(problem.inputs[0].dtype, [&]<class T>() {
     const auto run = [g, outputs = problem.outputs,
@@ -233,7 +233,7 @@ Kernel bind_reference(const Recurrence::Param& param, const Problem& problem) {
 
 std::span<const Algorithm<Recurrence::Param>> RecurrenceBackward::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference}};
+      {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_backward_reference}};
   return list;
 }
 

@@ -9,9 +9,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Reduce::Param;
-using Mode = Reduce::Mode;
-
 // The input's axes, merged into groups that are kept and reduced by turns.
 LoopNest groups_of(const Problem& problem) {
   const TensorLayout& input = problem.inputs[0];
@@ -27,25 +24,26 @@ LoopNest groups_of(const Problem& problem) {
 bool is_reduced(const Loop& group) { return group.stride[1] == 0; }
 
 template <class T>
-Widest<T> identity(Mode mode) {
+Widest<T> identity(Reduce::Mode mode) {
   using Limits = std::numeric_limits<T>;
-  if (mode == Mode::Max) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-  if (mode == Mode::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return mode == Mode::Product ? 1 : 0;
+  if (mode == Reduce::Mode::Max)
+    return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  if (mode == Reduce::Mode::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return mode == Reduce::Mode::Product ? 1 : 0;
 }
 
 template <class W>
-W accumulate(Mode mode, W total, W x) {
-  if (mode == Mode::Max) return maximum(total, x);
-  if (mode == Mode::Min) return minimum(total, x);
-  if (mode == Mode::Product) return wrapping_multiply(total, x);
-  return wrapping_add(total, mode == Mode::SumSquare ? wrapping_multiply(x, x) : x);
+W accumulate(Reduce::Mode mode, W total, W x) {
+  if (mode == Reduce::Mode::Max) return maximum(total, x);
+  if (mode == Reduce::Mode::Min) return minimum(total, x);
+  if (mode == Reduce::Mode::Product) return wrapping_multiply(total, x);
+  return wrapping_add(total, mode == Reduce::Mode::SumSquare ? wrapping_multiply(x, x) : x);
 }
 
 // Reduces the elements that `outer` and `inner` reach from `source`.
 template <class T>
-void reduce_one(Mode mode, const LoopNest& outer, const Loop& inner, const std::byte* source,
-                std::byte* result) {
+void reduce_one(Reduce::Mode mode, const LoopNest& outer, const Loop& inner,
+                const std::byte* source, std::byte* result) {
   using W = Widest<T>;
   W total = identity<T>(mode);
   const int64_t nr_runs = nr_steps(outer);
@@ -56,20 +54,20 @@ void reduce_one(Mode mode, const LoopNest& outer, const Loop& inner, const std::
     }
   });
   const int64_t count = nr_runs * inner.size;
-  if (mode == Mode::Mean && (count > 0 || std::is_floating_point_v<T>)) {
+  if (mode == Reduce::Mode::Mean && (count > 0 || std::is_floating_point_v<T>)) {
     total = static_cast<W>(total / static_cast<W>(count));
   }
   *reinterpret_cast<T*>(result) = static_cast<T>(total);
 }
 
-Priority reference_priority(const Param& param, const Problem& problem) {
+Priority reference_priority(const Reduce::Param& param, const Problem& problem) {
   const DType dtype = problem.inputs[0].dtype;
-  const bool compares = param.mode == Mode::Max || param.mode == Mode::Min;
+  const bool compares = param.mode == Reduce::Mode::Max || param.mode == Reduce::Mode::Min;
   const bool applies = !is_half(dtype) && (dtype != DType::Bool || compares);
   return applies ? Priority::Reference : Priority::NotApplicable;
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Reduce::Param& param, const Problem& problem) {
   LoopNest kept;
   LoopNest reduced;
   for (const Loop& group : groups_of(problem))
@@ -134,16 +132,16 @@ struct Pass : AroundAxis {
   }
 };
 
-simd::Reducer reducer_for(Mode mode, bool is_first_pass) {
+simd::Reducer reducer_for(Reduce::Mode mode, bool is_first_pass) {
   const simd::Reducers all = simd::reducers();
-  if (mode == Mode::Max) return all.max;
-  if (mode == Mode::Min) return all.min;
-  if (mode == Mode::Product) return all.product;
-  return mode == Mode::SumSquare && is_first_pass ? all.sum_square : all.sum;
+  if (mode == Reduce::Mode::Max) return all.max;
+  if (mode == Reduce::Mode::Min) return all.min;
+  if (mode == Reduce::Mode::Product) return all.product;
+  return mode == Reduce::Mode::SumSquare && is_first_pass ? all.sum_square : all.sum;
 }
 
 // One pass for each reduced group, the largest first, since that leaves the least for the others.
-std::vector<Pass> plan_passes(Mode mode, const Problem& problem) {
+std::vector<Pass> plan_passes(Reduce::Mode mode, const Problem& problem) {
   TensorShape shape;
   TensorShape pending;  // 1 where a group is kept or done.
   LoopNest groups = groups_of(problem);
@@ -164,14 +162,14 @@ std::vector<Pass> plan_passes(Mode mode, const Problem& problem) {
     shape[axis] = pending[axis] = pass.parts;
     passes.push_back(pass);
   } while (pending.total_nr_elems() > 1);
-  if (mode == Mode::Mean) {
+  if (mode == Reduce::Mode::Mean) {
     const size_t count = problem.inputs[0].total_nr_elems() / problem.outputs[0].total_nr_elems();
     passes.back().divisor = static_cast<float>(count);
   }
   return passes;
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const Reduce::Param& param, const Problem& problem) {
   std::vector<Pass> passes = plan_passes(param.mode, problem);
   Kernel kernel{.flops = static_cast<double>(problem.inputs[0].total_nr_elems())};
   for (size_t i = 0; i + 1 < passes.size(); ++i) {
@@ -192,7 +190,7 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Reduce::algorithms() {
+std::span<const Algorithm<Reduce::Param>> Reduce::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference},
       {"simd", on_float32<Priority::Normal>, bind_simd},

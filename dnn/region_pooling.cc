@@ -11,8 +11,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = RegionPooling::Param;
-
 // Bounds the work that a wild region can cause.
 constexpr int most_samples = 4096;
 
@@ -21,7 +19,7 @@ constexpr int most_samples = 4096;
 template <class T>
 class Side {
  public:
-  Side(const Param& param, T low, T high, int64_t bin, int64_t bins, int64_t size)
+  Side(const RegionPooling::Param& param, T low, T high, int64_t bin, int64_t bins, int64_t size)
       : size_(size), is_whole_(param.mode == RegionMode::LargestPixel) {
     low *= param.scale;
     high *= param.scale;
@@ -88,8 +86,8 @@ struct Bin {
 template <class T>
 class Pooler {
  public:
-  Pooler(const Param& param, const TensorShape& x, const KernelArgs& args, int64_t begin,
-         int64_t end)
+  Pooler(const RegionPooling::Param& param, const TensorShape& x, const KernelArgs& args,
+         int64_t begin, int64_t end)
       : param_(param),
         x_(x),
         args_(args),
@@ -184,7 +182,7 @@ class Pooler {
     if (best >= 0) visit(first + best, best_weight);
   }
 
-  const Param& param_;
+  const RegionPooling::Param& param_;
   const TensorShape& x_;
   const KernelArgs& args_;
   const int64_t begin_;
@@ -196,7 +194,7 @@ class Pooler {
 enum class Task : uint8_t { Forward, Backward, Gather };
 
 template <Task Kind>
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const RegionPooling::Param& param, const Problem& problem) {
   const TensorLayout x = problem.inputs[0];
   const int64_t regions = problem.inputs[1][0];
   const int threads =
@@ -213,20 +211,20 @@ Kernel bind_reference(const Param& param, const Problem& problem) {
 }
 
 template <Task Kind>
-constexpr Algorithm<Param> only_reference[] = {
+constexpr Algorithm<RegionPooling::Param> only_reference[] = {
     {"reference", claim<Priority::Reference, gives_float32_or_float64>, bind_reference<Kind>}};
 
 }  // namespace
 
-std::span<const Algorithm<Param>> RegionPooling::algorithms() {
+std::span<const Algorithm<RegionPooling::Param>> RegionPooling::algorithms() {
   return only_reference<Task::Forward>;
 }
 
-std::span<const Algorithm<Param>> RegionPoolingBackward::algorithms() {
+std::span<const Algorithm<RegionPoolingBackward::Param>> RegionPoolingBackward::algorithms() {
   return only_reference<Task::Backward>;
 }
 
-std::span<const Algorithm<Param>> RegionPoolingGather::algorithms() {
+std::span<const Algorithm<RegionPoolingGather::Param>> RegionPoolingGather::algorithms() {
   return only_reference<Task::Gather>;
 }
 

@@ -13,8 +13,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Resize::Param;
-
 // The tables of some leading axes, over blocks of `block` input elements. A resize and its
 // transpose differ only in their tables.
 class TableStack {
@@ -90,7 +88,8 @@ class TableStack {
   int64_t outputs_ = 1;
 };
 
-std::vector<ResizeTable> tables_of(const Param& param, const Problem& problem, bool backward) {
+std::vector<ResizeTable> tables_of(const Resize::Param& param, const Problem& problem,
+                                   bool backward) {
   if (!backward) return resize_tables(param, problem.inputs[0], problem.outputs[0]);
   std::vector<ResizeTable> tables = resize_tables(param, problem.outputs[0], problem.inputs[0]);
   for (ResizeTable& table : tables) table = table.transposed();
@@ -98,7 +97,7 @@ std::vector<ResizeTable> tables_of(const Param& param, const Problem& problem, b
 }
 
 // The value of an output that has no taps.
-float fill_of(const Param& param, bool backward) {
+float fill_of(const Resize::Param& param, bool backward) {
   const bool crops = param.options.coordinates == ResizeCoordinates::TfCropAndResize;
   return crops && !backward ? param.options.extrapolation_value : 0;
 }
@@ -139,7 +138,7 @@ void resize_reference(const TableStack& stack, float fill, const KernelArgs& arg
 }
 
 template <bool backward>
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_resize_reference(const Resize::Param& param, const Problem& problem) {
   if (problem.inputs[0].total_nr_elems() == 0) {
     return {.run = [bytes = problem.outputs[0].bytes()](const KernelArgs& args) {
       std::memset(args.outputs[0], 0, bytes);
@@ -236,7 +235,7 @@ class RowResizer {
 };
 
 template <bool backward>
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_simd(const Resize::Param& param, const Problem& problem) {
   const auto resizer = std::make_shared<const RowResizer>(tables_of(param, problem, backward),
                                                           fill_of(param, backward));
   const auto work = static_cast<int64_t>(std::min(resizer->flops() / 2, 1e15));
@@ -257,14 +256,14 @@ Kernel bind_simd(const Param& param, const Problem& problem) {
 }
 
 // For quantized images: each output block, such as a pixel of NHWC, is a copy of an input block.
-Priority copies_priority(const Param& param, const Problem& problem) {
+Priority copies_priority(const Resize::Param& param, const Problem& problem) {
   return priority_if(!is_floating(problem.inputs[0].dtype) &&
                          param.options.mode == ResizeMode::Nearest &&
                          param.options.coordinates != ResizeCoordinates::TfCropAndResize,
                      Priority::Normal);
 }
 
-Kernel bind_copies(const Param& param, const Problem& problem) {
+Kernel bind_copies(const Resize::Param& param, const Problem& problem) {
   std::vector<ResizeTable> tables = tables_of(param, problem, false);
   auto block = static_cast<int64_t>(size_of(problem.inputs[0].dtype));
   if (!tables.empty() && tables.back().is_identity()) {
@@ -288,22 +287,22 @@ Kernel bind_copies(const Param& param, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Resize::algorithms() {
+std::span<const Algorithm<Resize::Param>> Resize::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference",
        [](const Param&, const Problem& problem) {
          return priority_if(!is_half(problem.inputs[0].dtype), Priority::Reference);
        },
-       bind_reference<false>},
+       bind_resize_reference<false>},
       {"simd", on_float32<Priority::Normal>, bind_simd<false>},
       {"copies", copies_priority, bind_copies},
   };
   return list;
 }
 
-std::span<const Algorithm<Param>> ResizeBackward::algorithms() {
+std::span<const Algorithm<ResizeBackward::Param>> ResizeBackward::algorithms() {
   static constexpr Algorithm<Param> list[] = {
-      {"reference", reference_on_reals, bind_reference<true>},
+      {"reference", reference_on_reals, bind_resize_reference<true>},
       {"simd", on_float32<Priority::Normal>, bind_simd<true>},
   };
   return list;

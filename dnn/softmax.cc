@@ -12,14 +12,13 @@
 namespace graft::dnn {
 namespace {
 
-using Param = Softmax::Param;
 using FusedParam = SoftmaxTransposeReshape2d::Param;
 using simd::softmax_tile;
 
 // An exponential costs about as much as this many simple operations.
 constexpr int64_t work_per_element = 4;
 
-AroundAxis lines_of(const Param& param, const Problem& problem) {
+AroundAxis lines_of(const Softmax::Param& param, const Problem& problem) {
   const TensorLayout& x = problem.inputs[0];
   return {x, normalize_axis(param.axis, x.ndim)};
 }
@@ -57,7 +56,7 @@ Kernel reference_kernel(const AroundAxis& lines, DType dtype, bool logarithm, bo
   });
 }
 
-Kernel bind_reference(const Param& param, const Problem& problem) {
+Kernel bind_reference(const Softmax::Param& param, const Problem& problem) {
   return reference_kernel(lines_of(param, problem), problem.inputs[0].dtype, param.log, false);
 }
 
@@ -99,13 +98,13 @@ Run along_rows(const AroundAxis& lines, int threads, bool logarithm) {
 }
 
 // Rows shorter than this would leave most of a vector idle, so they are turned into columns.
-constexpr int64_t short_row = 16;
+constexpr int64_t short_softmax_row = 16;
 
 Run along_short_rows(const AroundAxis& lines, int threads, bool logarithm) {
   return [=, size = lines.size, softmax = simd::softmax_columns_function(),
           transpose = simd::TransposeFloats()](const KernelArgs& args) {
     parallel_ranges(threads, lines.outer, [&](int64_t begin, int64_t end, int /*piece*/) {
-      alignas(memory_alignment) float tile[short_row * softmax_tile];
+      alignas(memory_alignment) float tile[short_softmax_row * softmax_tile];
       for (int64_t row = begin; row < end; row += softmax_tile) {
         const int64_t rows = std::min(softmax_tile, end - row);
         transpose(args.input<float>(0) + row * size, size, tile, softmax_tile, rows, size);
@@ -116,16 +115,16 @@ Run along_short_rows(const AroundAxis& lines, int threads, bool logarithm) {
   };
 }
 
-Kernel bind_simd(const Param& param, const Problem& problem) {
+Kernel bind_softmax_simd(const Softmax::Param& param, const Problem& problem) {
   const AroundAxis lines = lines_of(param, problem);
-  const bool is_short = lines.size < short_row && lines.outer >= short_row;
+  const bool is_short = lines.size < short_softmax_row && lines.outer >= short_softmax_row;
   const auto along = lines.inner > 1 ? along_columns : is_short ? along_short_rows : along_rows;
   return {.run = along(lines, useful_threads(lines, problem), param.log),
           .overwritable_inputs = {0},
           .flops = flops_of(lines)};
 }
 
-Kernel bind_onednn(const Param& param, const Problem& problem) {
+Kernel bind_onednn(const Softmax::Param& param, const Problem& problem) {
   const AroundAxis lines = lines_of(param, problem);
   const auto data = onednn::Descriptor::of(TensorShape{lines.outer, lines.size, lines.inner});
   const onednn::Primitive softmax(useful_threads(lines, problem), [&](const auto& request) {
@@ -145,7 +144,7 @@ Kernel bind_onednn(const Param& param, const Problem& problem) {
 
 Kernel bind_fused_simd(const FusedParam& /*param*/, const Problem& problem) {
   const AroundAxis lines(problem.inputs[0], 1);
-  if (lines.inner == 1) return bind_simd({.axis = 1}, problem);
+  if (lines.inner == 1) return bind_softmax_simd({.axis = 1}, problem);
   const int threads = useful_threads(lines, problem);
   const int64_t pitch = std::min(softmax_tile, lines.inner);
   const size_t tile_bytes = align_up(lines.size * pitch * sizeof(float));
@@ -181,11 +180,11 @@ Kernel bind_fused_eigen(const FusedParam& /*param*/, const Problem& problem) {
 
 }  // namespace
 
-std::span<const Algorithm<Param>> Softmax::algorithms() {
+std::span<const Algorithm<Softmax::Param>> Softmax::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_on_reals, bind_reference},
       {"onednn", on_float32<Priority::Low>, bind_onednn},
-      {"simd", on_float32<Priority::Normal>, bind_simd},
+      {"simd", on_float32<Priority::Normal>, bind_softmax_simd},
   };
   return list;
 }

@@ -9,8 +9,6 @@
 namespace graft::dnn {
 namespace {
 
-using Param = TiedGather::Param;
-
 // `unpack(packed, row, to)` writes one row of the table.
 template <class Unpack>
 Kernel unpacking(const Problem& problem, Packing packing, Unpack unpack) {
@@ -34,11 +32,11 @@ Kernel unpacking(const Problem& problem, Packing packing, Unpack unpack) {
   return {.run = run, .packings = {std::move(packing)}};
 }
 
-Kernel bind_reference(const Param& /*param*/, const Problem& problem) {
+Kernel bind_reference(const TiedGather::Param& /*param*/, const Problem& problem) {
   return make_kernel<Gather>({}, problem);
 }
 
-Kernel bind_gemm(const Param& /*param*/, const Problem& problem) {
+Kernel bind_packed_rows(const TiedGather::Param& /*param*/, const Problem& problem) {
   const int64_t depth = problem.inputs[0][1];
   const Gemm gemm(problem.inputs[0][0], 1, depth);
   const auto unpack = [gemm, depth](const float* packed, int64_t row, float* to) {
@@ -49,7 +47,7 @@ Kernel bind_gemm(const Param& /*param*/, const Problem& problem) {
   return unpacking(problem, matrix_packing(gemm, depth, {1, depth}, problem.threads), unpack);
 }
 
-Kernel bind_paired(const Param& /*param*/, const Problem& problem) {
+Kernel bind_paired(const TiedGather::Param& /*param*/, const Problem& problem) {
   const int64_t rows = problem.inputs[0][0];
   const int64_t depth = problem.inputs[0][1];
   const PairedGemm gemm(depth, rows);
@@ -58,13 +56,14 @@ Kernel bind_paired(const Param& /*param*/, const Problem& problem) {
       [gemm](const float* packed, int64_t row, float* to) { gemm.unpack_column(packed, row, to); });
 }
 
-Priority gemm_priority(const Param& /*param*/, const Problem& problem) {
+Priority packed_rows_priority(const TiedGather::Param& /*param*/, const Problem& problem) {
   return gives_float32(problem) && problem.is_lasting(0) ? Priority::Normal
                                                          : Priority::NotApplicable;
 }
 
-Priority paired_priority(const Param& param, const Problem& problem) {
-  if (gemm_priority(param, problem) == Priority::NotApplicable) return Priority::NotApplicable;
+Priority paired_priority(const TiedGather::Param& param, const Problem& problem) {
+  if (packed_rows_priority(param, problem) == Priority::NotApplicable)
+    return Priority::NotApplicable;
   return PairedGemm::pays(problem.inputs[0][1], problem.inputs[0][0]) ? Priority::High
                                                                       : Priority::Low;
 }
@@ -72,10 +71,10 @@ Priority paired_priority(const Param& param, const Problem& problem) {
 }  // namespace
 
 // They have the names and the priorities of `MatrixMul`'s.
-std::span<const Algorithm<Param>> TiedGather::algorithms() {
+std::span<const Algorithm<TiedGather::Param>> TiedGather::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", claim<Priority::Reference>, bind_reference},
-      {"gemm", gemm_priority, bind_gemm},
+      {"gemm", packed_rows_priority, bind_packed_rows},
       {"paired", paired_priority, bind_paired},
   };
   return list;

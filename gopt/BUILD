@@ -8,7 +8,7 @@ graft_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//dnn:core",
+        "//dnn",
         "//graph",
         "//opr",
     ],

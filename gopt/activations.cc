@@ -89,8 +89,7 @@ void recognize_activations(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(recognize,
-                    {"recognize_activations",
+GRAFT_REGISTER_PASS({"recognize_activations",
                      "Makes one node of a clip, hard-swish, SiLU or GELU that is written out.", 2,
                      Pass::fusion, recognize_activations});
 

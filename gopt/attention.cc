@@ -109,8 +109,8 @@ void fuse_attention(Network& network, const CompileOptions& options) {
 }  // namespace
 
 // It comes before the epilogues, which would take the mask for a residual.
-GRAFT_REGISTER_PASS(fuse, {"fuse_attention",
-                           "Makes one node of attention, with its masks and transposes.", 2,
-                           Pass::fusion + 5, fuse_attention});
+GRAFT_REGISTER_PASS({"fuse_attention",
+                     "Makes one node of attention, with its masks and transposes.", 2,
+                     Pass::fusion + 5, fuse_attention});
 
 }  // namespace graft::gopt

@@ -33,7 +33,7 @@ SymbolVar source_of(SymbolVar x) {
   return source.type().shape.has_rank() ? source : SymbolVar();
 }
 
-const Order& order_of(SymbolVar transposed) {
+const Order& operand_order(SymbolVar transposed) {
   return transposed.owner().cast_final_safe<opr::Transpose>().param().order;
 }
 
@@ -109,7 +109,7 @@ std::optional<Piece> as_selection(SymbolVar x) {
 }
 
 // The same for the heads of one of several projections that lie side by side.
-std::optional<Piece> as_projection(SymbolVar heads) {
+std::optional<Piece> as_projected_heads(SymbolVar heads) {
   const SymbolVar flat = source_of<opr::Reshape>(heads);
   const std::optional<Piece> piece = flat ? as_piece(flat) : std::nullopt;
   const int rank = flat ? rank_of(heads) : 0;
@@ -144,7 +144,7 @@ SymbolVar transposed_while_flat(SymbolVar x) {
   const SymbolVar flat = source_of<opr::Transpose>(swapped);
   const SymbolVar source = source_of<opr::Reshape>(flat);
   if (!source || rank_of(x) < 2 || rank_of(source) < 2 || rank_of(flat) < 2) return {};
-  if (order_of(swapped) != matrix_transposition(flat)) return {};
+  if (operand_order(swapped) != matrix_transposition(flat)) return {};
   // With fixed shapes, the first reshape may have merged with one before it.
   const bool is_fixed = x.type().shape.is_known() && source.type().shape.is_known();
   Dims sizes = dims_of(is_fixed ? x : source);
@@ -225,8 +225,8 @@ class Operands {
     const bool is_plain = static_cast<bool>(source);
     if (!is_plain) source = transposed_while_flat(inputs_[i]);
     if (!source) return false;
-    view(i).order =
-        composed(is_plain ? order_of(inputs_[i]) : matrix_transposition(source), view(i).order);
+    view(i).order = composed(is_plain ? operand_order(inputs_[i]) : matrix_transposition(source),
+                             view(i).order);
     inputs_[i] = source;
     return true;
   }
@@ -234,7 +234,7 @@ class Operands {
   bool take_part(size_t i) {
     if (view(i).part >= 0) return false;
     std::optional<Piece> piece = as_selection(inputs_[i]);
-    if (!piece) piece = as_projection(inputs_[i]);
+    if (!piece) piece = as_projected_heads(inputs_[i]);
     if (!piece) return false;
     Order order = view(i).order.empty() ? identity_order(rank_of(inputs_[i])) : view(i).order;
     for (int64_t& axis : order) axis += axis >= piece->axis ? 1 : 0;
@@ -273,7 +273,7 @@ std::vector<Rule> attention_operand_rules() {
   };
   const auto take_output = [=](Rewrite& found) {
     Operands operands(found[attention].owner());
-    return operands.take_output_order(order_of(found.root())) ? operands.build() : SymbolVar();
+    return operands.take_output_order(operand_order(found.root())) ? operands.build() : SymbolVar();
   };
   return {{"read_attention_operands", attention, take_inputs},
           {"write_attention_transposed", is_op<opr::Transpose>()(attention), take_output, true}};

@@ -241,8 +241,8 @@ void fold_batch_norm(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(fold, {"fold_batch_norm",
-                           "Folds a constant scale and shift of each channel into the weights.", 2,
-                           Pass::fusion + 20, fold_batch_norm});
+GRAFT_REGISTER_PASS({"fold_batch_norm",
+                     "Folds a constant scale and shift of each channel into the weights.", 2,
+                     Pass::fusion + 20, fold_batch_norm});
 
 }  // namespace graft::gopt

@@ -215,8 +215,7 @@ void fuse_chains(Network& network, const CompileOptions& /*options*/) {
 }  // namespace
 
 // Other passes do not see into a chain, so this one comes after them.
-GRAFT_REGISTER_PASS(chains,
-                    {"fuse_chains", "Runs connected elementwise functions in one pass over memory.",
+GRAFT_REGISTER_PASS({"fuse_chains", "Runs connected elementwise functions in one pass over memory.",
                      2, Pass::layout + 50, fuse_chains});
 
 }  // namespace graft::gopt

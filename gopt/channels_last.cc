@@ -137,8 +137,8 @@ void channels_last(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(layout, {"channels_last",
-                             "Moves regions of images to NHWC, and cancels the transposes between.",
-                             2, Pass::layout, channels_last});
+GRAFT_REGISTER_PASS({"channels_last",
+                     "Moves regions of images to NHWC, and cancels the transposes between.", 2,
+                     Pass::layout, channels_last});
 
 }  // namespace graft::gopt

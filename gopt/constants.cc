@@ -180,13 +180,13 @@ void fold_constants(Network& network, const CompileOptions& options) {
   Folder(network, thread_count(options.threads)).run();
 }
 
-GRAFT_REGISTER_PASS(freeze, {"freeze_parameters",
-                             "Makes constants of the parameters that nothing updates, if asked to.",
-                             1, Pass::folding, freeze_parameters});
+GRAFT_REGISTER_PASS({"freeze_parameters",
+                     "Makes constants of the parameters that nothing updates, if asked to.", 1,
+                     Pass::folding, freeze_parameters});
 
-GRAFT_REGISTER_PASS(fold, {"fold_constants",
-                           "Computes what depends only on constants and on known shapes.", 1,
-                           Pass::folding + 20, fold_constants});
+GRAFT_REGISTER_PASS({"fold_constants",
+                     "Computes what depends only on constants and on known shapes.", 1,
+                     Pass::folding + 20, fold_constants});
 
 SymbolVar folded(SymbolVar var, int threads) {
   const OperatorNode& node = var.owner();

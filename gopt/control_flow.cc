@@ -13,10 +13,10 @@ namespace {
 
 void simplify_control_flow(Network& network, const CompileOptions& options);
 
-bool is_constant(SymbolVar var) { return var.constant() != nullptr; }
+bool has_constant_value(SymbolVar var) { return var.constant() != nullptr; }
 
 SymbolVarArray without_constants(SymbolVarArray vars) {
-  std::erase_if(vars, is_constant);
+  std::erase_if(vars, has_constant_value);
   return vars;
 }
 
@@ -31,7 +31,7 @@ Subgraph specialized(const Subgraph& subgraph, const SymbolVarArray& captured,
   std::unordered_map<const OperatorNode*, SymbolVar> constants;
   for (size_t i = 0; i < captured.size(); ++i) {
     const SymbolVar input = body.inputs[body.inputs.size() - captured.size() + i];
-    if (is_constant(captured[i])) constants[&input.owner()] = captured[i];
+    if (has_constant_value(captured[i])) constants[&input.owner()] = captured[i];
   }
   Rewriter(body).run([&](const OperatorNode& node) -> SymbolVarArray {
     const auto found = constants.find(&node);
@@ -87,7 +87,8 @@ class Simplifier {
     }
     std::vector<bool> is_kept;
     for (const SymbolVar output : node.outputs()) is_kept.push_back(is_mentioned_[output->id()]);
-    if (std::ranges::none_of(captured, is_constant) && std::ranges::count(is_kept, false) == 0) {
+    if (std::ranges::none_of(captured, has_constant_value) &&
+        std::ranges::count(is_kept, false) == 0) {
       return {};
     }
     const SymbolVarArray kept =
@@ -105,9 +106,9 @@ class Simplifier {
     const SymbolVarArray inputs = rewriter_.get(node.inputs());
     const auto first_captured = inputs.begin() + 2 + param.nr_carried;
     const SymbolVarArray captured(first_captured, inputs.end());
-    if (std::ranges::none_of(captured, is_constant)) return {};
+    if (std::ranges::none_of(captured, has_constant_value)) return {};
     SymbolVarArray rest(inputs.begin() + 2, first_captured);
-    std::ranges::remove_copy_if(captured, std::back_inserter(rest), is_constant);
+    std::ranges::remove_copy_if(captured, std::back_inserter(rest), has_constant_value);
     return opr::Loop::make(inputs[0], inputs[1], rest,
                            {specialized(param.body, captured, options_), param.nr_carried});
   }
@@ -129,8 +130,8 @@ void simplify_control_flow(Network& network, const CompileOptions& options) {
 }  // namespace
 
 GRAFT_REGISTER_PASS(
-    control_flow, {"simplify_control_flow",
-                   "Takes branches whose condition is constant, and builds constants into bodies.",
-                   1, Pass::folding + 30, simplify_control_flow});
+    {"simplify_control_flow",
+     "Takes branches whose condition is constant, and builds constants into bodies.", 1,
+     Pass::folding + 30, simplify_control_flow});
 
 }  // namespace graft::gopt

@@ -13,11 +13,11 @@
 namespace graft::gopt {
 namespace {
 
-using Chain = dnn::ConvolutionChain;
+using LayerChain = dnn::ConvolutionChain;
 
 // A node as a layer, in the old graph.
 struct Link {
-  Chain::Layer layer;
+  LayerChain::Layer layer;
   SymbolVar x;
   SymbolVarArray operands;
   int64_t filter_floats = 0;
@@ -52,7 +52,7 @@ std::optional<Link> gate_link(const OperatorNode& node, opr::Elemwise::Mode mode
     const SymbolVar gate = node.input(1 - i);
     if (x.type().shape == shape && gate.type().shape == Shape{shape[0], 1, 1, shape[3]} &&
         (!adds_input || node.input(2) == x)) {
-      return Link{Chain::Gate{adds_input}, x, {gate}, 0, adds_input ? size_t{2} : 1};
+      return Link{LayerChain::Gate{adds_input}, x, {gate}, 0, adds_input ? size_t{2} : 1};
     }
   }
   return std::nullopt;
@@ -108,7 +108,7 @@ class Chains {
 
  private:
   struct Pending {
-    Chain::Param param;
+    LayerChain::Param param;
     SymbolVarArray inputs;
     // Of its last layer.
     int64_t filter_floats = 0;
@@ -123,7 +123,7 @@ class Chains {
     const OperatorNode& before = link.x.owner();
     if (moves_channels_last(before)) return {{.format = dnn::Format::NCHW}, {before.input(0)}};
     const auto found = chains_.find(&before);
-    if (found == chains_.end() || found->second.param.layers.size() == Chain::most_layers ||
+    if (found == chains_.end() || found->second.param.layers.size() == LayerChain::most_layers ||
         !pays(link.x, found->second.filter_floats)) {
       return {.inputs = {link.x}};
     }
@@ -154,8 +154,8 @@ void chain_convolutions(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(chains, {"chain_convolutions",
-                             "Joins layers in a row, so that they run band by band in the cache.",
-                             2, Pass::layout + 35, chain_convolutions});
+GRAFT_REGISTER_PASS({"chain_convolutions",
+                     "Joins layers in a row, so that they run band by band in the cache.", 2,
+                     Pass::layout + 35, chain_convolutions});
 
 }  // namespace graft::gopt

@@ -29,11 +29,11 @@ void remove_dead_nodes(Network& network, const CompileOptions& /*options*/) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(merge, {"merge_duplicates",
-                            "Merges nodes that differ only in the order of commutative operands.",
-                            1, Pass::simplification + 10, merge_duplicates});
+GRAFT_REGISTER_PASS({"merge_duplicates",
+                     "Merges nodes that differ only in the order of commutative operands.", 1,
+                     Pass::simplification + 10, merge_duplicates});
 
-GRAFT_REGISTER_PASS(remove, {"remove_dead_nodes", "Frees the nodes that no output needs.", 1,
-                             Pass::cleanup, remove_dead_nodes});
+GRAFT_REGISTER_PASS({"remove_dead_nodes", "Frees the nodes that no output needs.", 1, Pass::cleanup,
+                     remove_dead_nodes});
 
 }  // namespace graft::gopt

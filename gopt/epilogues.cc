@@ -149,11 +149,10 @@ void fuse_epilogues(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(pads, {"fuse_pads", "Makes a border of zeros part of the convolution after it.",
-                           2, Pass::fusion + 10, fuse_pads});
+GRAFT_REGISTER_PASS({"fuse_pads", "Makes a border of zeros part of the convolution after it.", 2,
+                     Pass::fusion + 10, fuse_pads});
 
-GRAFT_REGISTER_PASS(epilogues,
-                    {"fuse_epilogues",
+GRAFT_REGISTER_PASS({"fuse_epilogues",
                      "Fuses a bias, a residual and an activation into a convolution or a product.",
                      2, Pass::fusion + 30, fuse_epilogues});
 

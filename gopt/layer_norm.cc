@@ -98,13 +98,12 @@ void fuse_layer_norm_sums(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(recognize,
-                    {"recognize_layer_norms",
+GRAFT_REGISTER_PASS({"recognize_layer_norms",
                      "Makes one node of a layer or RMS normalization that is written out.", 2,
                      Pass::fusion + 2, recognize_layer_norms});
 
 // It takes the sums that no epilogue could.
-GRAFT_REGISTER_PASS(sums, {"fuse_layer_norm_sums", "Lets a layer normalization add a residual.", 2,
-                           Pass::layout + 40, fuse_layer_norm_sums});
+GRAFT_REGISTER_PASS({"fuse_layer_norm_sums", "Lets a layer normalization add a residual.", 2,
+                     Pass::layout + 40, fuse_layer_norm_sums});
 
 }  // namespace graft::gopt

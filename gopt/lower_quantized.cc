@@ -304,8 +304,8 @@ void lower_quantized(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(lower, {"lower_quantized",
-                            "Runs what lies between Dequantize and Quantize on integer kernels.", 2,
-                            Pass::fusion + 5, lower_quantized});
+GRAFT_REGISTER_PASS({"lower_quantized",
+                     "Runs what lies between Dequantize and Quantize on integer kernels.", 2,
+                     Pass::fusion + 5, lower_quantized});
 
 }  // namespace graft::gopt

@@ -190,9 +190,9 @@ void fuse_matrix_transposes(Network& network, const CompileOptions& options) {
 }  // namespace
 
 // It comes before folding, which would copy a transposed weight.
-GRAFT_REGISTER_PASS(fuse, {"fuse_matrix_transposes",
-                           "Lets a matrix product read a transposed operand in place.", 1,
-                           Pass::folding + 10, fuse_matrix_transposes});
+GRAFT_REGISTER_PASS({"fuse_matrix_transposes",
+                     "Lets a matrix product read a transposed operand in place.", 1,
+                     Pass::folding + 10, fuse_matrix_transposes});
 
 std::vector<Rule> movement_rules() { return {transpose_rule(), reshape_rule(), shuffle_rule()}; }
 

@@ -57,7 +57,7 @@ bool may_copy_row_length(const OperatorNode& reshape) {
 
 // ONNX's Gemm takes matrices, so exporters put it between two reshapes. With the second moved to
 // its input they cancel, and what follows can join the epilogue.
-Rule reshape_rule() {
+Rule product_reshape_rule() {
   const Pattern product = Product::pattern();
   const Pattern bias =
       is_constant([](const HostTensorND& value) { return value.shape().ndim == 1; });
@@ -86,7 +86,7 @@ Rule reshape_rule() {
 }
 
 void move_product_reshapes(Network& network, const CompileOptions& options) {
-  if (rewrite(network, reshape_rule(), RewriteOptions::in_pass(options))) {
+  if (rewrite(network, product_reshape_rule(), RewriteOptions::in_pass(options))) {
     rewrite(network, movement_rules(), RewriteOptions::in_pass(options));
   }
 }
@@ -179,16 +179,16 @@ void tie_embeddings(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(reshapes, {"move_product_reshapes",
-                               "Cancels the reshapes around a product by a constant matrix.", 2,
-                               Pass::fusion + 3, move_product_reshapes});
+GRAFT_REGISTER_PASS({"move_product_reshapes",
+                     "Cancels the reshapes around a product by a constant matrix.", 2,
+                     Pass::fusion + 3, move_product_reshapes});
 
-GRAFT_REGISTER_PASS(merge, {"merge_projections",
-                            "Makes one product of those that multiply one input by constants.", 2,
-                            Pass::fusion + 35, merge_projections});
+GRAFT_REGISTER_PASS({"merge_projections",
+                     "Makes one product of those that multiply one input by constants.", 2,
+                     Pass::fusion + 35, merge_projections});
 
-GRAFT_REGISTER_PASS(tie, {"tie_embeddings",
-                          "Looks rows up in the packed copy of a table that a product reads too.",
-                          2, Pass::fusion + 36, tie_embeddings});
+GRAFT_REGISTER_PASS({"tie_embeddings",
+                     "Looks rows up in the packed copy of a table that a product reads too.", 2,
+                     Pass::fusion + 36, tie_embeddings});
 
 }  // namespace graft::gopt

@@ -182,9 +182,9 @@ void recompute(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(recompute, {"recompute",
-                                "Computes results again instead of holding them, if there is a "
-                                "memory budget to keep to.",
-                                1, Pass::cleanup - 1, recompute});
+GRAFT_REGISTER_PASS({"recompute",
+                     "Computes results again instead of holding them, if there is a "
+                     "memory budget to keep to.",
+                     1, Pass::cleanup - 1, recompute});
 
 }  // namespace graft::gopt

@@ -69,8 +69,7 @@ void simplify(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(simplify,
-                    {"simplify", "Removes identities, and merges transposes, reshapes and casts.",
+GRAFT_REGISTER_PASS({"simplify", "Removes identities, and merges transposes, reshapes and casts.",
                      1, Pass::simplification, simplify});
 
 }  // namespace graft::gopt

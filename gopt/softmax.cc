@@ -34,8 +34,8 @@ void fuse_softmax(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(fuse, {"fuse_softmax",
-                           "Fuses a softmax over channels with the transpose and reshape after it.",
-                           2, Pass::fusion + 40, fuse_softmax});
+GRAFT_REGISTER_PASS({"fuse_softmax",
+                     "Fuses a softmax over channels with the transpose and reshape after it.", 2,
+                     Pass::fusion + 40, fuse_softmax});
 
 }  // namespace graft::gopt

@@ -213,9 +213,9 @@ void fuse_training_norms(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(fuse, {"fuse_training_norms",
-                           "Fuses batch normalization with a residual, a clip and max pooling, "
-                           "and their gradients likewise.",
-                           2, Pass::layout + 10, fuse_training_norms});
+GRAFT_REGISTER_PASS({"fuse_training_norms",
+                     "Fuses batch normalization with a residual, a clip and max pooling, "
+                     "and their gradients likewise.",
+                     2, Pass::layout + 10, fuse_training_norms});
 
 }  // namespace graft::gopt

@@ -59,7 +59,7 @@ struct Transposed {
   bool has_given_shape = false;
 };
 
-Rule addend_rule() {
+Rule transposed_addend_rule() {
   const Pattern product = Transposed::pattern();
   const Pattern addend = wildcard();
   const auto replace = [=](Rewrite& found) {
@@ -81,7 +81,7 @@ Rule addend_rule() {
   return {"fuse_transposed_addend", product + addend, replace, true};
 }
 
-Rule activation_rule() {
+Rule transposed_activation_rule() {
   const Pattern product = Transposed::pattern();
   const Pattern activation = is_op<opr::Elemwise>(
       [](const auto& param) { return dnn::as_activation(param.mode).has_value(); })(product);
@@ -101,13 +101,13 @@ Rule activation_rule() {
 }
 
 void fuse_transposed_epilogues(Network& network, const CompileOptions& options) {
-  rewrite(network, {addend_rule(), activation_rule()}, RewriteOptions::in_pass(options));
+  rewrite(network, {transposed_addend_rule(), transposed_activation_rule()},
+          RewriteOptions::in_pass(options));
 }
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(transposed,
-                    {"fuse_transposed_epilogues",
+GRAFT_REGISTER_PASS({"fuse_transposed_epilogues",
                      "Fuses a bias, a residual and an activation into a transposed convolution.", 2,
                      Pass::fusion + 31, fuse_transposed_epilogues});
 

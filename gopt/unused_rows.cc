@@ -158,9 +158,8 @@ class RowPruner {
 }  // namespace
 
 // It comes after the epilogues, since sizes that were provably equal may not be once sliced.
-GRAFT_REGISTER_PASS(prune, {"prune_rows", "Multiplies only the rows that a later slice keeps.", 2,
-                            Pass::fusion + 33, [](Network& network, const CompileOptions&) {
-                              RowPruner(network).run();
-                            }});
+GRAFT_REGISTER_PASS({"prune_rows", "Multiplies only the rows that a later slice keeps.", 2,
+                     Pass::fusion + 33,
+                     [](Network& network, const CompileOptions&) { RowPruner(network).run(); }});
 
 }  // namespace graft::gopt

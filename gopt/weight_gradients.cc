@@ -44,9 +44,9 @@ void merge_batch_sums(Network& network, const CompileOptions& options) {
 
 }  // namespace
 
-GRAFT_REGISTER_PASS(merge, {"merge_batch_sums",
-                            "Makes one product of a batch of products that are summed, as a "
-                            "weight's gradient is.",
-                            2, Pass::fusion + 5, merge_batch_sums});
+GRAFT_REGISTER_PASS({"merge_batch_sums",
+                     "Makes one product of a batch of products that are summed, as a "
+                     "weight's gradient is.",
+                     2, Pass::fusion + 5, merge_batch_sums});
 
 }  // namespace graft::gopt

@@ -20,11 +20,10 @@ graft_library(
         ["*.h"],
         exclude = [name + ".h" for name in TENSOR],
     ),
-    implementation_deps = ["//dnn:row_copy"],
     linkopts = ["-ldl"],
     deps = [
         ":tensor",
-        "//dnn:core",
+        "//dnn",
     ],
 )
 
@@ -32,5 +31,5 @@ graft_library(
     name = "tensor",
     srcs = [name + ".cc" for name in TENSOR],
     hdrs = [name + ".h" for name in TENSOR],
-    deps = ["//dnn:core"],
+    deps = ["//dnn"],
 )

@@ -35,8 +35,7 @@ void decompose_nodes(Network& network, bool all) {
   }
 }
 
-GRAFT_REGISTER_PASS(inline_composites,
-                    {"inline_composites",
+GRAFT_REGISTER_PASS({"inline_composites",
                      "Opens composite nodes, so that the later passes see what is inside.", 1,
                      Pass::inlining,
                      [](Network& network, const CompileOptions&) { decompose_nodes(network); }});

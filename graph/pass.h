@@ -1,6 +1,6 @@
 // The passes that optimize a network when it is compiled.
 //
-//   GRAFT_REGISTER_PASS(my_fusion, {"my_fusion", "Fuses a and b.", 2, Pass::fusion, run});
+//   GRAFT_REGISTER_PASS({"my_fusion", "Fuses a and b.", 2, Pass::fusion, run});
 #pragma once
 
 #include <functional>
@@ -48,6 +48,9 @@ bool change_subgraphs(Network& network,
 
 }  // namespace graft
 
-/// Registers a pass as the program starts. `id` is any identifier that is unique in the file.
-#define GRAFT_REGISTER_PASS(id, ...) \
-  [[maybe_unused]] static const bool registered_##id = (::graft::register_pass(__VA_ARGS__), true)
+/// Registers a pass as the program starts.
+#define GRAFT_REGISTER_PASS(...) GRAFT_DETAIL_AT_START(::graft::register_pass(__VA_ARGS__))
+
+#define GRAFT_DETAIL_AT_START(call) GRAFT_DETAIL_AT_START_AS(__COUNTER__, call)
+#define GRAFT_DETAIL_AT_START_AS(number, call) GRAFT_DETAIL_FLAG(number) = (call, true)
+#define GRAFT_DETAIL_FLAG(number) [[maybe_unused]] static const bool graft_started_##number

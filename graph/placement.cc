@@ -29,7 +29,7 @@ PlannedVar& Placement::describe(SymbolVar var, const TensorLayout& layout) {
   return *(by_id_[var->id()] = &vars_.back());
 }
 
-void Placement::locate(PlannedVar& var, Operand operand) {
+void Placement::locate(PlannedVar& var, StepOperand operand) {
   var.at = operand;
   Buffer& buffer = builder_.buffer(operand.buffer);
   buffer.last = std::max(buffer.last, schedule_[var.var].last_read);
@@ -70,10 +70,10 @@ void Placement::deliver(PlannedVar& var) {
 }
 
 // The copy has the rows of `target`.
-void Placement::copy(const OperatorNode& reason, PlannedVar& var, Operand target) {
+void Placement::copy(const OperatorNode& reason, PlannedVar& var, StepOperand target) {
   if (var.bytes == 0) return;
   const TensorLayout layout = layout_of(var.facts.type);
-  const Operand source = use_as_rows(var, target.rows);
+  const StepOperand source = use_as_rows(var, target.rows);
   target.element_size = source.element_size;
   see_as_rows(builder_.buffer(target.buffer), target.rows);
   dnn::Kernel kernel = dnn::row_copy(layout, target.rows, threads_);
@@ -87,23 +87,23 @@ void Placement::move_to_arena(const OperatorNode& reason, PlannedVar& var) {
   locate(var, {buffer});
 }
 
-Operand Placement::use_as_rows(PlannedVar& var, size_t rows) {
+StepOperand Placement::use_as_rows(PlannedVar& var, size_t rows) {
   var.at = builder_.resolved(var.at);
   if (var.at.pitch != 0 && var.at.rows != rows) move_to_arena(var.var.owner(), var);
   see_as_rows(builder_.buffer(var.at.buffer), rows);
-  Operand operand = var.at;
+  StepOperand operand = var.at;
   operand.element_size = element_size(var);
   return operand;
 }
 
-Operand Placement::use(PlannedVar& var, int64_t row) {
+StepOperand Placement::use(PlannedVar& var, int64_t row) {
   const size_t row_bytes = row * element_size(var);
   const bool has_rows = row > 0 && var.bytes > 0 && var.bytes % row_bytes == 0;
   return use_as_rows(var, has_rows ? var.bytes / row_bytes : 1);
 }
 
-std::optional<Operand> Placement::overwritable(const dnn::Kernel& kernel, Vars inputs,
-                                               const PlannedVar& output) {
+std::optional<StepOperand> Placement::overwritable(const dnn::Kernel& kernel, Vars inputs,
+                                                   const PlannedVar& output) {
   const auto may_overwrite = [&](size_t i) {
     return std::ranges::count(kernel.overwritable_inputs, i) > 0 &&
            inputs[i]->bytes == output.bytes && element_size(*inputs[i]) == element_size(output);
@@ -117,13 +117,13 @@ std::optional<Operand> Placement::overwritable(const dnn::Kernel& kernel, Vars i
     for (size_t i = 0; i < inputs.size() && is_free; ++i) {
       is_free = inputs[i]->at.buffer != index || may_overwrite(i);
     }
-    if (is_free) return Operand{index};
+    if (is_free) return StepOperand{index};
   }
   return std::nullopt;
 }
 
 // Updates wait for the readers, so a copy is rare.
-Operand Placement::prepare_update(SymbolVar parameter, Vars operands) {
+StepOperand Placement::prepare_update(SymbolVar parameter, Vars operands) {
   const Slot slot = schedule_[parameter].slot;
   for (PlannedVar* var : std::exchange(aliases_[slot], {})) {
     const bool is_operand = std::ranges::find(operands, var) != operands.end();
@@ -136,16 +136,16 @@ void Placement::view(const View& view, PlannedVar& whole) {
   for (size_t i = 0; i < view.offsets.size(); ++i) {
     PlannedVar& part = get(node().output(i));
     if (part.bytes == 0) continue;
-    Operand operand = part.bytes == whole.bytes && element_size(part) == element_size(whole)
-                          ? whole.at
-                          : use(whole);
+    StepOperand operand = part.bytes == whole.bytes && element_size(part) == element_size(whole)
+                              ? whole.at
+                              : use(whole);
     operand.offset += view.offsets[i];
     locate(part, operand);
   }
 }
 
 void Placement::split(const Partition& partition, PlannedVar& whole) {
-  const Operand source = use_as_rows(whole, partition.rows);
+  const StepOperand source = use_as_rows(whole, partition.rows);
   const size_t pitch =
       source.pitch != 0 || partition.rows == 1 ? source.pitch : whole.bytes / partition.rows;
   for (size_t i = 0; i < partition.offsets.size(); ++i) {
@@ -172,7 +172,7 @@ bool Placement::join(const Partition& partition, Vars parts) {
   see_as_rows(builder_.buffer(buffer), rows);
   for (size_t i = 0; i < parts.size(); ++i) {
     PlannedVar& part = *parts[i];
-    const Operand target{buffer, partition.offsets[i], rows > 1 ? whole.bytes / rows : 0, rows};
+    const StepOperand target{buffer, partition.offsets[i], rows > 1 ? whole.bytes / rows : 0, rows};
     const size_t own = builder_.resolved(part.at).buffer;
     if (own != buffer && can_nest(part, rows)) {
       builder_.nest(own, target);
@@ -189,7 +189,7 @@ void Placement::carry_out(Boundary& boundary) {
   size_t& held_bytes = builder_.segment().held_bytes;
   for (const PlannedVar& var : vars_) {
     if (schedule_[var.var].last_mention < position_) continue;
-    Operand& at = boundary.vars.emplace_back(var).at;
+    StepOperand& at = boundary.vars.emplace_back(var).at;
     at = builder_.resolved(at);
     held_bytes += 4 * sizeof(PlannedVar) + sizeof(Buffer);
     const Buffer& buffer = builder_.buffer(at.buffer);

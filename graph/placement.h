@@ -17,7 +17,7 @@ class Placement {
 
   /// Enters a variable that has no memory yet.
   PlannedVar& describe(SymbolVar var, const TensorLayout& layout);
-  void locate(PlannedVar& var, Operand operand);
+  void locate(PlannedVar& var, StepOperand operand);
   void make_known(PlannedVar& var, HostTensorND tensor);
   /// Constants and parameters enter a segment when a node first mentions them.
   PlannedVar& get(SymbolVar var);
@@ -26,14 +26,14 @@ class Placement {
 
   /// The variable as an operand that may have a pitch between rows of `row` elements, or with 0
   /// none. One that lies otherwise is copied first.
-  Operand use(PlannedVar& var, int64_t row = 0);
+  StepOperand use(PlannedVar& var, int64_t row = 0);
 
   /// The memory of an input that `output` may take.
-  std::optional<Operand> overwritable(const dnn::Kernel& kernel, Vars inputs,
-                                      const PlannedVar& output);
+  std::optional<StepOperand> overwritable(const dnn::Kernel& kernel, Vars inputs,
+                                          const PlannedVar& output);
   /// Moves whatever is still needed of a parameter's old value, by later nodes or as one of
   /// `operands`, into the arena. Gives the parameter's own memory.
-  Operand prepare_update(SymbolVar parameter, Vars operands);
+  StepOperand prepare_update(SymbolVar parameter, Vars operands);
 
   void view(const View& view, PlannedVar& whole);
   void split(const Partition& partition, PlannedVar& whole);
@@ -46,8 +46,8 @@ class Placement {
 
  private:
   const OperatorNode& node() const { return *schedule_.nodes[position_].node; }
-  Operand use_as_rows(PlannedVar& var, size_t rows);
-  void copy(const OperatorNode& reason, PlannedVar& var, Operand target);
+  StepOperand use_as_rows(PlannedVar& var, size_t rows);
+  void copy(const OperatorNode& reason, PlannedVar& var, StepOperand target);
   void move_to_arena(const OperatorNode& reason, PlannedVar& var);
   bool can_nest(const PlannedVar& part, size_t rows);
 

@@ -18,7 +18,7 @@ struct Place {
 };
 
 /// A range of a buffer, whose place may still change.
-struct Operand {
+struct StepOperand {
   /// Buffer 0 is no memory at all.
   size_t buffer = 0;
   size_t offset = 0;
@@ -46,7 +46,7 @@ struct Buffer {
   /// All who use it see this many rows, and would take a pitch between them. 0 while nobody does.
   size_t rows = 0;
   /// Once it has become a part of another buffer: where it lies in that.
-  Operand inside;
+  StepOperand inside;
 };
 
 /// A variable while a plan is made.
@@ -55,7 +55,7 @@ struct PlannedVar {
   /// Its shape is known. Its tensor, if it has one, lives in the buffer.
   Facts facts;
   size_t bytes = 0;
-  Operand at;
+  StepOperand at;
 };
 
 /// How a segment ends when it is not the last.

@@ -46,8 +46,8 @@ class Planner {
   std::vector<const Facts*> facts_;
   std::vector<PlannedVar*> data_;
   dnn::Problem problem_;
-  std::vector<Operand> inputs_;
-  std::vector<Operand> outputs_;
+  std::vector<StepOperand> inputs_;
+  std::vector<StepOperand> outputs_;
   // What the segment ends on.
   std::vector<PlannedVar*> reads_;
   DynamicKernel dynamic_kernel_;

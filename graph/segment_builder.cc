@@ -44,7 +44,7 @@ size_t SegmentBuilder::add_arena_buffer(size_t bytes, size_t position) {
   return index;
 }
 
-void SegmentBuilder::nest(size_t part, Operand inside) {
+void SegmentBuilder::nest(size_t part, StepOperand inside) {
   Buffer& own = buffers_[part];
   Buffer& whole = buffers_[inside.buffer];
   whole.first = std::min(whole.first, own.first);
@@ -53,9 +53,9 @@ void SegmentBuilder::nest(size_t part, Operand inside) {
   own.inside = inside;
 }
 
-Operand SegmentBuilder::resolved(Operand operand) const {
+StepOperand SegmentBuilder::resolved(StepOperand operand) const {
   while (buffers_[operand.buffer].inside.buffer != 0) {
-    const Operand& inside = buffers_[operand.buffer].inside;
+    const StepOperand& inside = buffers_[operand.buffer].inside;
     operand.buffer = inside.buffer;
     operand.offset += inside.offset;
     if (inside.pitch == 0) continue;
@@ -66,8 +66,9 @@ Operand SegmentBuilder::resolved(Operand operand) const {
 }
 
 void SegmentBuilder::append(Segment::Step step, Segment::StepInfo info,
-                            std::span<const Operand> inputs, std::span<const Operand> outputs,
-                            Operand workspace, Operand state) {
+                            std::span<const StepOperand> inputs,
+                            std::span<const StepOperand> outputs, StepOperand workspace,
+                            StepOperand state) {
   operands_.insert(operands_.end(), inputs.begin(), inputs.end());
   operands_.insert(operands_.end(), outputs.begin(), outputs.end());
   operands_.push_back(workspace);
@@ -80,7 +81,7 @@ void SegmentBuilder::append(Segment::Step step, Segment::StepInfo info,
 
 // The step gets its function once it is known how the buffer lies.
 void SegmentBuilder::poison(size_t buffer) {
-  const Operand target{buffer};
+  const StepOperand target{buffer};
   append({nullptr, 0, 1}, {}, {}, {&target, 1}, {}, {});
 }
 
@@ -96,12 +97,13 @@ void SegmentBuilder::poison_dead(size_t position) {
   });
 }
 
-void SegmentBuilder::add_step(size_t position, dnn::Kernel kernel, std::span<const Operand> inputs,
-                              std::span<const Operand> outputs, Segment::StepInfo info,
+void SegmentBuilder::add_step(size_t position, dnn::Kernel kernel,
+                              std::span<const StepOperand> inputs,
+                              std::span<const StepOperand> outputs, Segment::StepInfo info,
                               Slot state) {
   if (poisons_) poison_dead(position);
-  const Operand workspace{add_arena_buffer(kernel.workspace_bytes, position)};
-  Operand state_operand;
+  const StepOperand workspace{add_arena_buffer(kernel.workspace_bytes, position)};
+  StepOperand state_operand;
   if (kernel.state_bytes > 0) {
     state_operand.buffer = add_buffer({.place = {state}});
     segment_->states.emplace_back(state, kernel.state_bytes);
@@ -112,7 +114,7 @@ void SegmentBuilder::add_step(size_t position, dnn::Kernel kernel, std::span<con
   append(std::move(step), std::move(info), inputs, outputs, workspace, state_operand);
 }
 
-Place SegmentBuilder::place(Operand operand) const {
+Place SegmentBuilder::place(StepOperand operand) const {
   operand = resolved(operand);
   const Buffer& buffer = buffers_[operand.buffer];
   const uintptr_t start = buffer.tensor != nullptr
@@ -138,11 +140,11 @@ void SegmentBuilder::place_arena() {
 }
 
 void SegmentBuilder::set_pitches() {
-  const Operand* operands = operands_.data();
+  const StepOperand* operands = operands_.data();
   for (size_t i = 0; i < segment_->steps.size(); ++i) {
     Segment::Step& step = segment_->steps[i];
-    const Operand input = step.nr_inputs > 0 ? resolved(operands[0]) : Operand();
-    const Operand output = resolved(operands[step.nr_inputs]);
+    const StepOperand input = step.nr_inputs > 0 ? resolved(operands[0]) : StepOperand();
+    const StepOperand output = resolved(operands[step.nr_inputs]);
     step.input_pitch = static_cast<int64_t>(input.pitch / input.element_size);
     step.output_pitch = static_cast<int64_t>(output.pitch / output.element_size);
     const size_t rows = segment_->infos[i].output_rows = output.pitch != 0 ? output.rows : 1;
@@ -158,7 +160,7 @@ void SegmentBuilder::finish() {
   set_pitches();
   std::vector<bool> is_kept(buffers_.size());
   segment_->places.reserve(operands_.size());
-  for (const Operand& operand : operands_) {
+  for (const StepOperand& operand : operands_) {
     segment_->places.push_back(place(operand));
     const auto& owner = buffers_[operand.buffer].owner;
     if (owner == nullptr || is_kept[operand.buffer]) continue;

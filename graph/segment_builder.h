@@ -17,23 +17,23 @@ class SegmentBuilder {
   /// An arena buffer that others, which are written already, will be nested in.
   size_t add_whole(size_t bytes, size_t position);
   /// Makes the arena buffer `part` a range of another, for the steps so far too.
-  void nest(size_t part, Operand inside);
+  void nest(size_t part, StepOperand inside);
   /// The same memory, in terms of a buffer that is not nested.
-  Operand resolved(Operand operand) const;
+  StepOperand resolved(StepOperand operand) const;
 
   /// Adds a kernel whose inputs are packed already, and gives it its workspace. An operand may have
   /// a pitch, now or through `nest`, only if the kernel takes one.
-  void add_step(size_t position, dnn::Kernel kernel, std::span<const Operand> inputs,
-                std::span<const Operand> outputs, Segment::StepInfo info, Slot state = 0);
+  void add_step(size_t position, dnn::Kernel kernel, std::span<const StepOperand> inputs,
+                std::span<const StepOperand> outputs, Segment::StepInfo info, Slot state = 0);
 
   /// Places the buffers. After that, `place` and `buffer` give their final addresses.
   void finish();
-  Place place(Operand operand) const;
+  Place place(StepOperand operand) const;
   std::shared_ptr<Segment> take() { return std::move(segment_); }
 
  private:
-  void append(Segment::Step step, Segment::StepInfo info, std::span<const Operand> inputs,
-              std::span<const Operand> outputs, Operand workspace, Operand state);
+  void append(Segment::Step step, Segment::StepInfo info, std::span<const StepOperand> inputs,
+              std::span<const StepOperand> outputs, StepOperand workspace, StepOperand state);
   void poison(size_t buffer);
   void poison_dead(size_t position);
   void place_arena();
@@ -41,7 +41,7 @@ class SegmentBuilder {
 
   std::shared_ptr<Segment> segment_ = std::make_shared<Segment>();
   std::vector<Buffer> buffers_{1};
-  std::vector<Operand> operands_;
+  std::vector<StepOperand> operands_;
   bool poisons_;
   // Arena buffers that have been written, and not yet poisoned again.
   std::vector<size_t> written_;

@@ -8,7 +8,7 @@ graft_library(
     hdrs = glob(["*.h"]),
     implementation_deps = ["@env//:json"],
     deps = [
-        "//dnn:machine_limits",
+        "//dnn",
         "//gopt",
         "//gopt/quantization",
         "//graph",

@@ -10,7 +10,7 @@
 namespace graft::opr {
 namespace {
 
-using Chain = dnn::ConvolutionChain;
+using LayerChain = dnn::ConvolutionChain;
 
 // The shape after each kind of layer, whose operands follow the image in `inputs`.
 Shape shape_after(const ConvBias::Param& layer, const Inference& inputs) {
@@ -25,7 +25,7 @@ Shape shape_after(const Pooling::Param& layer, const Inference& inputs) {
   return static_cast<const Operator&>(op).infer(inputs)[0].shape;
 }
 
-Shape shape_after(const Chain::Gate& /*layer*/, const Inference& inputs) {
+Shape shape_after(const LayerChain::Gate& /*layer*/, const Inference& inputs) {
   const Shape& x = inputs.shape(0);
   const Shape wanted{x[0], 1, 1, x[3]};
   GRAFT_CHECK(!differ(inputs.shape(1), wanted), "expected a gate of shape ", wanted, ", got ",
@@ -42,7 +42,7 @@ SymbolVar apply(const Pooling::Param& layer, SymbolVar x, std::span<const Symbol
   return Pooling::make(x, layer);
 }
 
-SymbolVar apply(const Chain::Gate& layer, SymbolVar x, std::span<const SymbolVar> operands) {
+SymbolVar apply(const LayerChain::Gate& layer, SymbolVar x, std::span<const SymbolVar> operands) {
   return layer.adds_input ? x * operands[0] + x : x * operands[0];
 }
 
@@ -56,20 +56,20 @@ SymbolVar ConvolutionChain::make(const SymbolVarArray& inputs, const Param& para
 }
 
 std::vector<TensorType> ConvolutionChain::infer(const Inference& inputs) const {
-  const std::vector<Chain::Layer>& layers = param().layers;
-  GRAFT_CHECK(!layers.empty() && layers.size() <= Chain::most_layers, "expected 1 to ",
-              Chain::most_layers, " layers");
+  const std::vector<LayerChain::Layer>& layers = param().layers;
+  GRAFT_CHECK(!layers.empty() && layers.size() <= LayerChain::most_layers, "expected 1 to ",
+              LayerChain::most_layers, " layers");
   size_t count = 1;
-  for (const Chain::Layer& layer : layers) count += Chain::nr_operands(layer);
+  for (const LayerChain::Layer& layer : layers) count += LayerChain::nr_operands(layer);
   GRAFT_CHECK(inputs.nr_inputs() == count, "expected ", count, " inputs, got ", inputs.nr_inputs());
   const DType dtype = inputs.common_float_dtype();
   Shape shape = inputs.shape(0).with_rank(4, "the image");
   if (param().format == dnn::Format::NCHW) shape = Shape{shape[0], shape[2], shape[3], shape[1]};
   size_t input = 1;
-  for (const Chain::Layer& layer : layers) {
+  for (const LayerChain::Layer& layer : layers) {
     Facts facts[4] = {{.type = {dtype, shape}}};
     const Facts* const own[] = {&facts[0], &facts[1], &facts[2], &facts[3]};
-    const size_t operands = Chain::nr_operands(layer);
+    const size_t operands = LayerChain::nr_operands(layer);
     for (size_t i = 1; i <= operands; ++i) facts[i].type = inputs.type(input++);
     const Inference layer_inputs(std::span(own, operands + 1));
     shape = std::visit([&](const auto& kind) { return shape_after(kind, layer_inputs); }, layer);
@@ -78,15 +78,15 @@ std::vector<TensorType> ConvolutionChain::infer(const Inference& inputs) const {
 }
 
 Implementation ConvolutionChain::bind(const Binder& binder) const {
-  return binder.kernel<Chain>(param());
+  return binder.kernel<LayerChain>(param());
 }
 
 SymbolVarArray ConvolutionChain::decompose(const SymbolVarArray& inputs) const {
   SymbolVar x = inputs[0];
   if (param().format == dnn::Format::NCHW) x = Transpose::make(x, {0, 2, 3, 1});
   std::span rest = std::span(inputs).subspan(1);
-  for (const Chain::Layer& layer : param().layers) {
-    const size_t count = Chain::nr_operands(layer);
+  for (const LayerChain::Layer& layer : param().layers) {
+    const size_t count = LayerChain::nr_operands(layer);
     x = std::visit([&](const auto& kind) { return opr::apply(kind, x, rest.first(count)); }, layer);
     rest = rest.subspan(count);
   }

@@ -5,13 +5,12 @@
 namespace graft::opr {
 namespace {
 
-using Param = dnn::Convolution::Param;
 using dnn::Padding;
 
 // An image and a filter of one rank, by the meaning of their axes.
 class Operands {
  public:
-  Operands(const Param& param, const Shape& image, const Shape& filter)
+  Operands(const dnn::Convolution::Param& param, const Shape& image, const Shape& filter)
       : param_(param),
         rank_(filter.has_rank() ? filter.rank() : image.rank()),
         image_(image.with_rank(rank_, "the input, like the filter,")),
@@ -62,19 +61,20 @@ class Operands {
  private:
   bool is_oihw() const { return param_.filter_format == dnn::FilterFormat::OIHW; }
 
-  const Param& param_;
+  const dnn::Convolution::Param& param_;
   int rank_;
   Shape image_;
   Shape filter_;
 };
 
-bool pads_to_same(const Param& param) {
+bool pads_to_same(const dnn::Convolution::Param& param) {
   return param.padding == Padding::SAME || param.padding == Padding::SAME_LOWER;
 }
 
 }  // namespace
 
-Shape convolution_output_shape(const Param& param, const Shape& x, const Shape& filter) {
+Shape convolution_output_shape(const dnn::Convolution::Param& param, const Shape& x,
+                               const Shape& filter) {
   if (!x.has_rank() && !filter.has_rank()) return Shape::unknown();
   const Operands operands(param, x, filter);
   return operands.mapped(operands.inputs(), operands.outputs(), [&](int index) {
@@ -88,7 +88,8 @@ Shape convolution_output_shape(const Param& param, const Shape& x, const Shape& 
   });
 }
 
-Shape convolution_input_shape(const Param& param, const Shape& y, const Shape& filter) {
+Shape convolution_input_shape(const dnn::Convolution::Param& param, const Shape& y,
+                              const Shape& filter) {
   if (!y.has_rank() && !filter.has_rank()) return Shape::unknown();
   const Operands operands(param, y, filter);
   return operands.mapped(operands.outputs(), operands.inputs(), [&](int index) {

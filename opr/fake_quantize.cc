@@ -11,9 +11,7 @@
 namespace graft::opr {
 namespace {
 
-using Param = FakeQuantizeParam;
-
-void check_scales(const Param& param, const Shape& x) {
+void check_scales(const FakeQuantizeParam& param, const Shape& x) {
   const HostTensorND& scales = param.scales;
   GRAFT_CHECK(scales.dtype() == DType::Float32 && scales.shape().ndim <= 1,
               "expected one float32 scale or a list of them, got ", scales.layout());
@@ -28,7 +26,7 @@ void check_scales(const Param& param, const Shape& x) {
 }
 
 // The fixed scales, in a shape that broadcasts against `x`.
-SymbolVar scales_for(SymbolVar x, const Param& param) {
+SymbolVar scales_for(SymbolVar x, const FakeQuantizeParam& param) {
   TensorShape shape = param.scales.shape();
   if (shape.ndim == 1) {
     const int rank = x.type().shape.rank();
@@ -37,12 +35,12 @@ SymbolVar scales_for(SymbolVar x, const Param& param) {
   return ImmutableTensor::make(x.graph(), param.scales.reshaped(shape));
 }
 
-SymbolVar clamped(SymbolVar steps, const Param& param) {
+SymbolVar clamped(SymbolVar steps, const FakeQuantizeParam& param) {
   return clip(steps, static_cast<float>(param.low - param.zero_point),
               static_cast<float>(param.high - param.zero_point));
 }
 
-SymbolVar round_rows(SymbolVar x, const Param& param) {
+SymbolVar round_rows(SymbolVar x, const FakeQuantizeParam& param) {
   const auto levels = static_cast<float>(param.high - param.low);
   const SymbolVar least = min(reduce_min(x, {-1}, true), 0);
   const SymbolVar span = max(reduce_max(x, {-1}, true), 0) - least;

@@ -21,7 +21,6 @@ namespace {
 using dnn::GridInterpolation;
 using dnn::GridPadding;
 using Mode = Elemwise::Mode;
-using Param = GridSample::Param;
 using Axes = std::vector<int64_t>;
 
 SymbolVar sizes_of(SymbolVar x, int64_t start, int64_t end = INT64_MAX) {
@@ -39,7 +38,7 @@ SymbolVar tap_weights(GridInterpolation interpolation, SymbolVar distances) {
 }
 
 // The pixels that stand at `indices`. With zeros for padding, those outside stay outside.
-SymbolVar source_pixels(const Param& param, SymbolVar indices, SymbolVar sizes) {
+SymbolVar source_pixels(const GridSample::Param& param, SymbolVar indices, SymbolVar sizes) {
   if (param.padding == GridPadding::Zeros) return indices;
   if (param.padding == GridPadding::Border) return min(max(indices, 0), sizes - 1);
   const SymbolVar period = max((param.align_corners ? sizes - 1 : sizes) * 2, 1);
@@ -47,7 +46,7 @@ SymbolVar source_pixels(const Param& param, SymbolVar indices, SymbolVar sizes) 
   return where(places < sizes, places, period - places - (param.align_corners ? 0 : 1));
 }
 
-SymbolVar by_gathering(const Param& param, SymbolVar x, SymbolVar grid) {
+SymbolVar by_gathering(const GridSample::Param& param, SymbolVar x, SymbolVar grid) {
   ComputingGraph& graph = x.graph();
   const int reach = std::array{2, 1, 4}[static_cast<int>(param.interpolation)];
   // All of these are [r], in the order of a point's coordinates.

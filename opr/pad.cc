@@ -12,8 +12,6 @@
 namespace graft::opr {
 namespace {
 
-using Mode = Pad::Mode;
-
 // Pad and PadBackward both take their axes last.
 constexpr size_t axes_input = 3;
 // No axis is longer, and sums of such pads cannot overflow.
@@ -42,7 +40,7 @@ Values pads_of(const IntegerLists& lists, size_t input, const Shape& shape) {
 }
 
 // The shape of input `plain` with the pads of the next.
-Shape padded_shape(const Inference& inputs, size_t plain, Mode mode) {
+Shape padded_shape(const Inference& inputs, size_t plain, Pad::Mode mode) {
   const Shape& input = inputs.shape(plain);
   const Values pads = pads_of(IntegerLists(inputs), plain + 1, input);
   if (!pads) return input.has_rank() ? Shape::of_rank(input.rank()) : Shape::unknown();
@@ -58,13 +56,14 @@ Shape padded_shape(const Inference& inputs, size_t plain, Mode mode) {
     const int64_t crop = std::min<int64_t>(begin.value(), 0) + std::min<int64_t>(end.value(), 0);
     lacks_elements = lacks_elements || input[axis].value() + crop <= 0;
   }
-  GRAFT_CHECK(mode == Mode::Constant || !lacks_elements || !differ(shape.nr_elements(), 0), mode,
-              " padding needs elements to repeat, but the pads ", *pads, " leave none of ", input);
+  GRAFT_CHECK(mode == Pad::Mode::Constant || !lacks_elements || !differ(shape.nr_elements(), 0),
+              mode, " padding needs elements to repeat, but the pads ", *pads, " leave none of ",
+              input);
   return shape;
 }
 
 template <class Op>
-Implementation bind_pads(const Binder& binder, size_t plain, Mode mode) {
+Implementation bind_pads(const Binder& binder, size_t plain, Pad::Mode mode) {
   dnn::Pad::Param param{mode};
   const Values pads = pads_of(IntegerLists(binder), plain + 1, binder.input(plain).shape());
   for (const Dim& pad : pads.value()) param.pads.push_back(pad.value());
@@ -108,7 +107,7 @@ std::optional<SymbolVar> Pad::grad(const GradQuery& query) const {
   const SymbolVar g = query.output_grad();
   const SymbolVar axes = axes_of(query.node);
   if (query.wrt == 0) return PadBackward::make(g, x, query.input(1), axes, param());
-  if (param().mode != Mode::Constant) return SymbolVar();
+  if (param().mode != Pad::Mode::Constant) return SymbolVar();
   const SymbolVar border = make(zeros_like(x), query.input(1), x.make_scalar(1), axes);
   return reshape_like(reduce_sum(g * border), query.input(2));
 }

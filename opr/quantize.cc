@@ -13,14 +13,12 @@
 namespace graft::opr {
 namespace {
 
-using Param = dnn::Quantize::Param;
-
 void check_narrow_float(const Inference& inputs, size_t input) {
   GRAFT_CHECK(is_floating(inputs.dtype(input)) && inputs.dtype(input) != DType::Float64,
               "expected floats of at most 32 bits, got ", inputs.type(input));
 }
 
-void check_scales(const Param& param, const Inference& inputs, size_t most_bytes) {
+void check_scales(const dnn::Quantize::Param& param, const Inference& inputs, size_t most_bytes) {
   check_narrow_float(inputs, 1);
   GRAFT_CHECK(is_integer(inputs.dtype(2)) && size_of(inputs.dtype(2)) <= most_bytes,
               "expected a zero point of at most ", 8 * most_bytes, "-bit integers, got ",
@@ -44,7 +42,7 @@ void check_scales(const Param& param, const Inference& inputs, size_t most_bytes
 }
 
 // Scales or zero points as `dtype`, in a shape that broadcasts against `x`.
-SymbolVar spread(const Param& param, SymbolVar x, SymbolVar given, DType dtype) {
+SymbolVar spread(const dnn::Quantize::Param& param, SymbolVar x, SymbolVar given, DType dtype) {
   const SymbolVar values = Cast::make(given, dtype);
   if (values.type().shape.nr_elements() == 1) return values.reshape(TensorShape{});
   const SymbolVar sizes = Slice::make(x.symshape(), {{.start = param.axis}});

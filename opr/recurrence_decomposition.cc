@@ -23,7 +23,6 @@ namespace graft::opr {
 namespace {
 
 using dnn::Cell;
-using Param = Recurrence::Param;
 using Mode = Elemwise::Mode;
 using Axes = std::vector<int64_t>;
 
@@ -52,7 +51,7 @@ SymbolVar activate(std::string_view name, SymbolVar x, float alpha, float beta) 
 
 // One step of all directions and sequences, on tensors [D, N, H].
 struct Step {
-  const Param& param;
+  const Recurrence::Param& param;
   SymbolVarArray inputs;
   SymbolVarArray weights;
   SymbolVarArray extra;
@@ -97,7 +96,7 @@ struct Step {
 };
 
 // `in` is (iteration, state..., projected [T, D, N, G * H], weights, extra, lengths [N, 1]).
-SymbolVarArray loop_body(const Param& param, const SymbolVarArray& in) {
+SymbolVarArray loop_body(const Recurrence::Param& param, const SymbolVarArray& in) {
   const SymbolVarArray state(in.begin() + 1, in.end() - 4);
   const auto rest = std::span(in).last(4);
   const SymbolVar is_active = in[0] < rest[3];
@@ -114,7 +113,7 @@ SymbolVarArray loop_body(const Param& param, const SymbolVarArray& in) {
 }
 
 // The outputs of a `Recurrence` on these inputs.
-SymbolVarArray as_loop(const Param& param, const SymbolVarArray& in) {
+SymbolVarArray as_loop(const Recurrence::Param& param, const SymbolVarArray& in) {
   const SymbolVar projected = Transpose::make(in[0], {0, 2, 1, 3});
   const SymbolVar count = element(projected.symshape(), 0);
   const SymbolVar zero = count.make_scalar(0);

@@ -11,15 +11,13 @@
 namespace graft::opr {
 namespace {
 
-using Mode = Reduce::Mode;
-
 std::bitset<max_rank> reduced_axes(const ReduceParam& param, int rank) {
   return param.axes.empty() ? std::bitset<max_rank>().set() : axis_set(param.axes, rank);
 }
 
 // `kept` is the output's shape at the input's rank.
-Implementation bind_reduction(const Binder& binder, Mode mode, const TensorShape& kept) {
-  if (kept == binder.input(0).shape() && mode != Mode::SumSquare) return View{};
+Implementation bind_reduction(const Binder& binder, Reduce::Mode mode, const TensorShape& kept) {
+  if (kept == binder.input(0).shape() && mode != Reduce::Mode::SumSquare) return View{};
   dnn::Problem problem = binder.problem();
   problem.outputs = {TensorLayout(kept, binder.output().dtype)};
   return binder.kernel<dnn::Reduce>({mode}, problem);
@@ -49,7 +47,8 @@ SymbolVar Reduce::make(SymbolVar x, const Param& param, const OperatorNodeConfig
 
 std::vector<TensorType> Reduce::infer(const Inference& inputs) const {
   const auto& [dtype, shape] = inputs.type(0);
-  GRAFT_CHECK(dtype != DType::Bool || param().mode == Mode::Max || param().mode == Mode::Min,
+  GRAFT_CHECK(dtype != DType::Bool || param().mode == Reduce::Mode::Max ||
+                  param().mode == Reduce::Mode::Min,
               "expected numbers, got ", inputs.type(0));
   if (param().axes.empty() && !param().keep_dims) return {{dtype, {}}};
   if (!shape.has_rank()) return {{dtype, Shape::unknown()}};
@@ -63,7 +62,8 @@ std::vector<TensorType> Reduce::infer(const Inference& inputs) const {
 
 Values Reduce::infer_values(const Inference& inputs) const {
   const Shape& shape = inputs.shape(0);
-  if (param().mode != Mode::Product || !shape.is_known() || shape.rank() != 1) return std::nullopt;
+  if (param().mode != Reduce::Mode::Product || !shape.is_known() || shape.rank() != 1)
+    return std::nullopt;
   const Values factors = inputs.values(0);
   return factors ? Values({Shape(*factors).nr_elements()}) : std::nullopt;
 }
@@ -83,19 +83,19 @@ std::optional<SymbolVar> Reduce::grad(const GradQuery& query) const {
   const SymbolVar x = query.input(0);
   const SymbolVar g = kept(query.output_grad());
   switch (param().mode) {
-    case Mode::Sum:
+    case Reduce::Mode::Sum:
       return broadcast_like(g, x);
-    case Mode::Mean: {
+    case Reduce::Mode::Mean: {
       const SymbolVar share =
           nr_elements(query.output(), DType::Float64) / nr_elements(x, DType::Float64);
       return broadcast_like(g * Cast::make(share, g.dtype()), x);
     }
-    case Mode::SumSquare:
+    case Reduce::Mode::SumSquare:
       return x * (g * 2);
-    case Mode::Product:
+    case Reduce::Mode::Product:
       return g * product_of_others(x, axes);
-    case Mode::Max:
-    case Mode::Min:
+    case Reduce::Mode::Max:
+    case Reduce::Mode::Min:
       break;
   }
   const SymbolVar chosen = Cast::make(equal(x, kept(query.output())), x.dtype());
@@ -134,7 +134,7 @@ Implementation SumLike::bind(const Binder& binder) const {
   TensorShape kept;
   while (kept.ndim + binder.output().ndim < binder.input(0).ndim) kept.push_back(1);
   for (const int64_t size : binder.output()) kept.push_back(size);
-  return bind_reduction(binder, Mode::Sum, kept);
+  return bind_reduction(binder, Reduce::Mode::Sum, kept);
 }
 
 std::optional<SymbolVar> SumLike::grad(const GradQuery& query) const {
@@ -161,23 +161,23 @@ SymbolVar sum_like(SymbolVar x, SymbolVar like) {
 }
 
 SymbolVar reduce_sum(SymbolVar x, const std::vector<int64_t>& axes, bool keep_dims) {
-  return Reduce::make(x, {Mode::Sum, axes, keep_dims});
+  return Reduce::make(x, {Reduce::Mode::Sum, axes, keep_dims});
 }
 
 SymbolVar reduce_mean(SymbolVar x, const std::vector<int64_t>& axes, bool keep_dims) {
-  return Reduce::make(x, {Mode::Mean, axes, keep_dims});
+  return Reduce::make(x, {Reduce::Mode::Mean, axes, keep_dims});
 }
 
 SymbolVar reduce_prod(SymbolVar x, const std::vector<int64_t>& axes, bool keep_dims) {
-  return Reduce::make(x, {Mode::Product, axes, keep_dims});
+  return Reduce::make(x, {Reduce::Mode::Product, axes, keep_dims});
 }
 
 SymbolVar reduce_max(SymbolVar x, const std::vector<int64_t>& axes, bool keep_dims) {
-  return Reduce::make(x, {Mode::Max, axes, keep_dims});
+  return Reduce::make(x, {Reduce::Mode::Max, axes, keep_dims});
 }
 
 SymbolVar reduce_min(SymbolVar x, const std::vector<int64_t>& axes, bool keep_dims) {
-  return Reduce::make(x, {Mode::Min, axes, keep_dims});
+  return Reduce::make(x, {Reduce::Mode::Min, axes, keep_dims});
 }
 
 SymbolVar nr_elements(SymbolVar x, DType dtype) {

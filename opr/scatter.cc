@@ -11,8 +11,6 @@
 namespace graft::opr {
 namespace {
 
-using Mode = ScatterElements::Mode;
-
 SymbolVar as_indices(SymbolVar indices) {
   return is_integer(indices.dtype()) ? Cast::make(indices, DType::Int64) : indices;
 }
@@ -43,21 +41,21 @@ class ScatterGradient {
         g_(query.output_grad()),
         axis_(axis) {}
 
-  SymbolVar of_data(Mode mode) const {
-    if (mode == Mode::Add) return g_;
-    if (mode == Mode::Replace) return scatter(g_, zeros_like(updates_), mode);
-    if (mode == Mode::Multiply) return scatter(g_, updates_, mode);
+  SymbolVar of_data(ScatterElements::Mode mode) const {
+    if (mode == ScatterElements::Mode::Add) return g_;
+    if (mode == ScatterElements::Mode::Replace) return scatter(g_, zeros_like(updates_), mode);
+    if (mode == ScatterElements::Mode::Multiply) return scatter(g_, updates_, mode);
     return share() * data_wins();
   }
 
-  SymbolVar of_updates(Mode mode) const {
-    if (mode == Mode::Add) return gather(g_);
-    if (mode == Mode::Replace) return only(is_last(), gather(g_));
-    if (mode != Mode::Multiply) return gather(share()) * update_wins();
+  SymbolVar of_updates(ScatterElements::Mode mode) const {
+    if (mode == ScatterElements::Mode::Add) return gather(g_);
+    if (mode == ScatterElements::Mode::Replace) return only(is_last(), gather(g_));
+    if (mode != ScatterElements::Mode::Multiply) return gather(share()) * update_wins();
     const SymbolVar is_zero = equal(updates_, 0);
     const SymbolVar zeros = Cast::make(is_zero, x_.dtype());
     const SymbolVar factors = where(is_zero, x_.make_scalar(1), updates_);
-    return only(equal(gather(scatter(zeros_like(x_), zeros, Mode::Add)), zeros),
+    return only(equal(gather(scatter(zeros_like(x_), zeros, ScatterElements::Mode::Add)), zeros),
                 gather(g_ * scatter(x_, factors, mode)) / factors);
   }
 
@@ -66,20 +64,23 @@ class ScatterGradient {
     return where(condition, x, x.make_scalar(0));
   }
   SymbolVar gather(SymbolVar x) const { return GatherElements::make(x, indices_, axis_); }
-  SymbolVar scatter(SymbolVar x, SymbolVar updates, Mode mode) const {
+  SymbolVar scatter(SymbolVar x, SymbolVar updates, ScatterElements::Mode mode) const {
     return ScatterElements::make(x, indices_, updates, {axis_, mode});
   }
 
   // Which updates no later one replaces.
   SymbolVar is_last() const {
     const SymbolVar order = reshape_like(arange(nr_elements(updates_, DType::Int64)), updates_);
-    return equal(gather(scatter(broadcast_like(order.make_scalar(0), x_), order, Mode::Replace)),
+    return equal(gather(scatter(broadcast_like(order.make_scalar(0), x_), order,
+                                ScatterElements::Mode::Replace)),
                  order);
   }
 
   SymbolVar data_wins() const { return Cast::make(equal(x_, y_), x_.dtype()); }
   SymbolVar update_wins() const { return Cast::make(equal(updates_, gather(y_)), x_.dtype()); }
-  SymbolVar share() const { return g_ / scatter(data_wins(), update_wins(), Mode::Add); }
+  SymbolVar share() const {
+    return g_ / scatter(data_wins(), update_wins(), ScatterElements::Mode::Add);
+  }
 
   SymbolVar x_;
   SymbolVar updates_;
@@ -109,7 +110,7 @@ Implementation GatherElements::bind(const Binder& binder) const {
 
 std::optional<SymbolVar> GatherElements::grad(const GradQuery& query) const {
   return ScatterElements::make(zeros_like(query.input(0)), query.input(1), query.output_grad(),
-                               {param().axis, Mode::Add});
+                               {param().axis, ScatterElements::Mode::Add});
 }
 
 GRAFT_REGISTER_OPERATOR(ScatterElements);

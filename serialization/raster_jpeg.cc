@@ -39,17 +39,17 @@ void limit_scans(j_common_ptr jpeg) {
               "it is a JPEG of more than ", most_scans, " scans");
 }
 
-struct Decoder {
-  Decoder() {
+struct JpegDecoder {
+  JpegDecoder() {
     jpeg.err = jpeg_std_error(&errors);
     errors.error_exit = throw_error;
     errors.emit_message = throw_if_data_is_lost;
     jpeg_create_decompress(&jpeg);
     jpeg.progress = &progress;
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { jpeg_destroy_decompress(&jpeg); }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg); }
 
   jpeg_error_mgr errors{};
   jpeg_progress_mgr progress{.progress_monitor = limit_scans};
@@ -79,7 +79,7 @@ HostTensorND inks_to_rgb(const HostTensorND& cmyk) {
 }  // namespace
 
 Raster decode_jpeg(std::string_view bytes) {
-  Decoder decoder;
+  JpegDecoder decoder;
   jpeg_decompress_struct& jpeg = decoder.jpeg;
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);

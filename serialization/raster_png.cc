@@ -10,11 +10,11 @@
 namespace graft::serialization {
 namespace {
 
-struct Decoder {
-  Decoder() = default;
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
-  ~Decoder() { png_destroy_read_struct(&png, &info, nullptr); }
+struct PngDecoder {
+  PngDecoder() = default;
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() { png_destroy_read_struct(&png, &info, nullptr); }
 
   png_structp png = png_create_read_struct(
       PNG_LIBPNG_VER_STRING, nullptr,
@@ -33,7 +33,7 @@ void read_bytes(png_structp png, png_bytep target, size_t count) {
 }  // namespace
 
 Raster decode_png(std::string_view bytes) {
-  const Decoder decoder;
+  const PngDecoder decoder;
   png_structp png = decoder.png;
   png_infop info = decoder.info;
   GRAFT_CHECK(info != nullptr, "out of memory");

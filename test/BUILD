@@ -25,7 +25,7 @@ graft_library(
     name = "scratch_folder",
     testonly = True,
     hdrs = ["scratch_folder.h"],
-    deps = ["//dnn:core"],
+    deps = ["//dnn"],
 )
 
 graft_library(
@@ -74,7 +74,7 @@ graft_library(
     name = "listed_files",
     testonly = True,
     hdrs = ["listed_files.h"],
-    deps = ["//dnn:core"],
+    deps = ["//dnn"],
 )
 
 graft_library(

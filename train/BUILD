@@ -25,7 +25,7 @@ graft_library(
     copts = ["-O1"],
     visibility = ["//visibility:private"],
     deps = [
-        "//dnn:core",
+        "//dnn",
         "@env//:mpi",
     ],
     alwayslink = True,

@@ -10,9 +10,9 @@ void fuse(Network& network, const CompileOptions& options) {
           RewriteOptions::in_pass(options));
 }
 
-GRAFT_REGISTER_PASS(fuse, {.name = "example.fuse_softmax",
-                           .description = "Makes one node of a softmax between two reshapes.",
-                           .order = Pass::simplification - 1,
-                           .run = fuse});
+GRAFT_REGISTER_PASS({.name = "example.fuse_softmax",
+                     .description = "Makes one node of a softmax between two reshapes.",
+                     .order = Pass::simplification - 1,
+                     .run = fuse});
 
 }  // namespace

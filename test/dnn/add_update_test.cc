@@ -10,12 +10,11 @@
 namespace graft {
 namespace {
 
-using Param = dnn::AddUpdate::Param;
-
 HostTensorND filled(double value) { return HostTensorND::full({35}, value); }
 
 TEST(AddUpdateKernel, EveryAlgorithmAgrees) {
-  for (const Param& param : {Param{}, {0.9F, -0.1F, 0.5F}, {0, 2, 0}}) {
+  for (const dnn::AddUpdate::Param& param :
+       {dnn::AddUpdate::Param{}, {0.9F, -0.1F, 0.5F}, {0, 2, 0}}) {
     auto checker = KernelChecker::of<dnn::AddUpdate>(param);
     checker.set_tolerance({.mixed = 1e-6}).expect_algorithms({"simd"});
     for (const TensorShape& shape : {TensorShape{}, {3, 37}, {7, 10001}}) {

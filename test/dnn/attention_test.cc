@@ -17,7 +17,6 @@ namespace {
 
 using dnn::Attention;
 
-constexpr auto floats = HostTensorND::of<float>;
 constexpr auto flags = HostTensorND::of<bool>;
 
 KernelChecker checker(const Attention::Param& param) {

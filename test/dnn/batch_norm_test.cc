@@ -4,6 +4,7 @@
 
 #include "graft/dnn/fused_batch_norm.h"
 #include "graft/test/kernel_checker.h"
+#include "test/dnn/random_layout.h"
 
 namespace graft {
 namespace {
@@ -12,10 +13,6 @@ using dnn::BatchNorm;
 using dnn::BatchNormBackward;
 using dnn::BatchNormTraining;
 using dnn::Format;
-
-HostTensorND list(const std::vector<float>& values) {
-  return HostTensorND::of<float>({values.size()}, values);
-}
 
 HostTensorND square(const std::vector<float>& values) {
   return HostTensorND::of<float>({1, 2, 2}, values);

@@ -21,15 +21,15 @@ struct Window {
 };
 
 // Builds a chain layer by layer, with random epilogues.
-class Chain {
+class LayerChain {
  public:
-  Chain(Random& random, const TensorShape& nhwc, Format format = Format::NHWC)
+  LayerChain(Random& random, const TensorShape& nhwc, Format format = Format::NHWC)
       : random_(random), param_{format}, shape_(nhwc) {
     inputs_.emplace_back(format == Format::NHWC ? nhwc
                                                 : TensorShape{nhwc[0], nhwc[3], nhwc[1], nhwc[2]});
   }
 
-  Chain& convolve(int64_t outputs, Window window = {}, int64_t groups = 1) {
+  LayerChain& convolve(int64_t outputs, Window window = {}, int64_t groups = 1) {
     filters_.push_back(inputs_.size());
     inputs_.emplace_back(TensorShape{outputs, shape_[3] / groups, window.kernel, window.kernel});
     const std::vector<int64_t> pads = slide(window);
@@ -45,9 +45,9 @@ class Chain {
     return *this;
   }
 
-  Chain& depthwise(Window window) { return convolve(shape_[3], window, shape_[3]); }
+  LayerChain& depthwise(Window window) { return convolve(shape_[3], window, shape_[3]); }
 
-  Chain& pool(Window window) {
+  LayerChain& pool(Window window) {
     param_.layers.emplace_back(
         dnn::Pooling::Param{.mode = static_cast<dnn::PoolingMode>(random_.integer(0, 2)),
                             .format = Format::NHWC,
@@ -57,7 +57,7 @@ class Chain {
     return *this;
   }
 
-  Chain& gate() {
+  LayerChain& gate() {
     inputs_.emplace_back(TensorShape{shape_[0], 1, 1, shape_[3]});
     param_.layers.emplace_back(ConvolutionChain::Gate{coin(random_)});
     return *this;
@@ -109,7 +109,7 @@ TEST(ConvolutionChainKernel, GatesConvolvesAndPoolsPlanarInput) {
 TEST(ConvolutionChainKernel, BandsAgreeOnRandomLayers) {
   Random random(1);
   for (int i = 0; i < 24; ++i) {
-    Chain chain(
+    LayerChain chain(
         random,
         {random.integer(1, 3), random.integer(1, 30), random.integer(1, 14), random.integer(1, 9)},
         static_cast<Format>(i % 2));
@@ -130,23 +130,23 @@ TEST(ConvolutionChainKernel, BandsAgreeOnRandomLayers) {
 // Rows this long make bands of a few rows, so that the buffers wrap around and slide.
 TEST(ConvolutionChainKernel, BandsAgreeOnImagesBeyondTheCache) {
   Random random(2);
-  Chain(random, {1, 41, 150, 4}).convolve(50).depthwise({3}).convolve(5).check();
-  Chain(random, {2, 37, 90, 3}, Format::NCHW)
+  LayerChain(random, {1, 41, 150, 4}).convolve(50).depthwise({3}).convolve(5).check();
+  LayerChain(random, {2, 37, 90, 3}, Format::NCHW)
       .convolve(60)
       .depthwise({5, 2})
       .gate()
       .pool({3, 2})
       .check();
-  Chain(random, {1, 45, 300, 2}).convolve(16).convolve(12, {3}).convolve(9, {3}).check();
-  Chain(random, {1, 75, 260, 3}, Format::NCHW).convolve(24, {7, 2}).pool({3, 2}).check();
-  Chain(random, {1, 50, 260, 1}).convolve(12).convolve(12, {3, 1, 2}).convolve(4, {5}).check();
+  LayerChain(random, {1, 45, 300, 2}).convolve(16).convolve(12, {3}).convolve(9, {3}).check();
+  LayerChain(random, {1, 75, 260, 3}, Format::NCHW).convolve(24, {7, 2}).pool({3, 2}).check();
+  LayerChain(random, {1, 50, 260, 1}).convolve(12).convolve(12, {3, 1, 2}).convolve(4, {5}).check();
 }
 
 TEST(ConvolutionChainKernel, BandsSkipRowsThatNothingReadsAndMayReadOnlyPadding) {
   Random random(3);
-  Chain(random, {1, 40, 200, 2}).convolve(48).convolve(2, {1, 5}).check();
-  Chain(random, {1, 40, 200, 2}).convolve(48).depthwise({2, 7}).check();
-  Chain(random, {1, 4, 300, 2})
+  LayerChain(random, {1, 40, 200, 2}).convolve(48).convolve(2, {1, 5}).check();
+  LayerChain(random, {1, 40, 200, 2}).convolve(48).depthwise({2, 7}).check();
+  LayerChain(random, {1, 4, 300, 2})
       .convolve(32)
       .depthwise({3, 1, 1, 9})
       .convolve(2, {1, 1, 1, 6})
@@ -155,7 +155,7 @@ TEST(ConvolutionChainKernel, BandsSkipRowsThatNothingReadsAndMayReadOnlyPadding)
 
 TEST(ConvolutionChainKernel, BandsKeepNoWholeImage) {
   Random random(4);
-  Chain chain(random, {1, 2000, 100, 16});
+  LayerChain chain(random, {1, 2000, 100, 16});
   chain.convolve(96).depthwise({3}).convolve(16);
   EXPECT_LT(chain.workspace("bands"), chain.workspace("layers") / 20);
 }

@@ -14,11 +14,8 @@ using dnn::ConvolutionBackwardFilter;
 using dnn::FilterFormat;
 using dnn::Format;
 using dnn::Padding;
-using Param = dnn::Convolution::Param;
 using Sizes = std::vector<int64_t>;
 using Names = std::vector<std::string>;
-
-constexpr auto floats = HostTensorND::of<float>;
 
 // The default tolerance is far below the distance between the small integers that are expected.
 template <class Op>
@@ -33,7 +30,7 @@ void expect_result(const typename Op::Param& param, const std::vector<HostTensor
 
 // A convolution by its sizes. The channel counts are those of one group.
 struct Case {
-  Param param;
+  dnn::Convolution::Param param;
   int64_t batch;
   int64_t inputs;
   int64_t outputs;
@@ -283,7 +280,7 @@ TEST(ConvolutionKernel, WinogradAgreesOnPartialTiles) {
 
 TEST(ConvolutionKernel, StreamedWinogradAgreesOnFiltersThatChange) {
   Random random(23);
-  const Param same{.format = Format::NHWC, .padding = Padding::SAME};
+  const dnn::Convolution::Param same{.format = Format::NHWC, .padding = Padding::SAME};
   for (int i = 0; i < 4; ++i) {
     Case c{same,  2, random.integer(24, 90), random.integer(24, 90), {7, random.integer(3, 9)},
            {3, 3}};
@@ -395,7 +392,7 @@ TEST(ConvolutionKernel, GemmAgreesOnVeryFewOutputChannels) {
 }
 
 TEST(ConvolutionKernel, BackwardDataIsZeroWhereNoTapLands) {
-  const Param param{.format = Format::NHWC, .strides = {3}, .pads = {1, 1}};
+  const dnn::Convolution::Param param{.format = Format::NHWC, .strides = {3}, .pads = {1, 1}};
   expect_result<ConvolutionBackwardData>(param, {floats({1, 1, 1}, {2}), floats({1, 2, 1}, {5, 7})},
                                          floats({1, 4, 1}, {0, 0, 14, 0}));
   expect_result<ConvolutionBackwardData>(param, {floats({1, 1, 1}, {2}), floats({1, 1, 1}, {5})},
@@ -404,8 +401,8 @@ TEST(ConvolutionKernel, BackwardDataIsZeroWhereNoTapLands) {
 
 TEST(ConvolutionKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
   Random random(5);
-  const Param same{.format = Format::NHWC, .padding = Padding::SAME};
-  Param strided = same;
+  const dnn::Convolution::Param same{.format = Format::NHWC, .padding = Padding::SAME};
+  dnn::Convolution::Param strided = same;
   strided.strides = {2};
   check_planar({same, 3, 5, 7, {41, 30}, {3, 3}}, random, {"gemm", "winograd4"});
   check_planar({same, 1, 150, 130, {6, 5}, {3, 3}}, random, {"gemm", "winograd4"});

@@ -14,8 +14,6 @@ namespace {
 using dnn::Activation;
 using dnn::MatrixMul;
 
-constexpr auto floats = HostTensorND::of<float>;
-
 KernelChecker exact(const MatrixMul::Param& param) {
   return KernelChecker::of<MatrixMul>(param).set_tolerance({});
 }
@@ -26,7 +24,7 @@ TensorShape matrices(TensorShape batch, int64_t rows, int64_t columns, bool tran
   return batch;
 }
 
-struct Sizes {
+struct ProductSizes {
   int64_t m;
   int64_t n;
   int64_t k;
@@ -36,7 +34,7 @@ struct Sizes {
 };
 
 // Checks with random transposes and epilogue, and with b as a weight or not.
-void check(const Sizes& s, Random& random) {
+void check(const ProductSizes& s, Random& random) {
   const MatrixMul::Param param{coin(random), coin(random), random_epilogue(random)};
   const TensorShape c = matrices(s.batch, s.m, s.n);
   auto checker = KernelChecker::of<MatrixMul>(param);
@@ -117,8 +115,11 @@ TEST(MatrixMulKernel, AlgorithmsAgreeOnRaggedSizes) {
 
 TEST(MatrixMulKernel, AlgorithmsAgreeBeyondOneCacheBlock) {
   Random random(2);
-  for (const Sizes& sizes :
-       {Sizes{1, 300, 1100}, {20, 70, 4500}, {700, 40, 300}, {30, 900, 130}, {2000, 9, 20}}) {
+  for (const ProductSizes& sizes : {ProductSizes{1, 300, 1100},
+                                    {20, 70, 4500},
+                                    {700, 40, 300},
+                                    {30, 900, 130},
+                                    {2000, 9, 20}}) {
     check(sizes, random);
     check(sizes, random);
   }

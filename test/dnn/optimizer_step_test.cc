@@ -9,7 +9,6 @@
 namespace graft {
 namespace {
 
-using Param = dnn::OptimizerStep::Param;
 using Rule = dnn::OptimizerRule;
 
 std::vector<HostTensorND> filled(const std::vector<double>& values) {
@@ -19,7 +18,7 @@ std::vector<HostTensorND> filled(const std::vector<double>& values) {
 }
 
 // With a learning rate of 0.5, on the second step.
-void expect_step(const Param& param, const std::vector<double>& before,
+void expect_step(const dnn::OptimizerStep::Param& param, const std::vector<double>& before,
                  const std::vector<double>& after, double scale = 1, double loss = 0) {
   std::vector<HostTensorND> inputs = filled(before);
   inputs.insert(inputs.end(), {HostTensorND::full({}, 0.5), HostTensorND::full({}, 2, DType::Int64),
@@ -30,11 +29,12 @@ void expect_step(const Param& param, const std::vector<double>& before,
 }
 
 TEST(OptimizerStepKernel, EveryAlgorithmAgrees) {
-  for (const Param& param : {Param{.weight_decay = 0.1},
-                             {.momentum = 0.9},
-                             {.momentum = 0.8, .nesterov = true, .weight_decay = 0.1},
-                             {.rule = Rule::Adam, .weight_decay = 0.1},
-                             {.rule = Rule::AdamW, .weight_decay = 0.1}}) {
+  for (const dnn::OptimizerStep::Param& param :
+       {dnn::OptimizerStep::Param{.weight_decay = 0.1},
+        {.momentum = 0.9},
+        {.momentum = 0.8, .nesterov = true, .weight_decay = 0.1},
+        {.rule = Rule::Adam, .weight_decay = 0.1},
+        {.rule = Rule::AdamW, .weight_decay = 0.1}}) {
     const size_t count = 1 + param.nr_states();
     auto checker = KernelChecker::of<dnn::OptimizerStep>(param);
     checker.set_tolerance({.mixed = 1e-5}).expect_algorithms({"simd"});
@@ -57,7 +57,8 @@ TEST(OptimizerStepKernel, SgdScalesTheGradientAndThenAddsTheDecay) {
 
 TEST(OptimizerStepKernel, AdamCorrectsItsMomentsAndAdamWShrinksTheWeight) {
   // Both see a gradient of 4. The corrected moments are 3 / 0.75 and 12 / 0.75.
-  Param param{.rule = Rule::Adam, .beta1 = 0.5, .beta2 = 0.5, .epsilon = 1, .weight_decay = 0.25};
+  dnn::OptimizerStep::Param param{
+      .rule = Rule::Adam, .beta1 = 0.5, .beta2 = 0.5, .epsilon = 1, .weight_decay = 0.25};
   expect_step(param, {8, 2, 8, 2}, {8 - 0.5 * 4 / (4 + 1), 3, 12});
   param.rule = Rule::AdamW;
   expect_step(param, {8, 2, 8, 4}, {7 - 0.5 * 4 / (4 + 1), 3, 12});

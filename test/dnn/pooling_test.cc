@@ -14,7 +14,6 @@ namespace {
 using dnn::Format;
 using dnn::Pooling;
 using dnn::PoolingBackward;
-using Mode = dnn::PoolingMode;
 
 HostTensorND line(const std::vector<float>& values) {
   return HostTensorND::of<float>({1, 1, values.size()}, values);
@@ -44,7 +43,7 @@ void check_both_directions(const Pooling::Param& param, const TensorShape& x) {
   auto forward = KernelChecker::of<Pooling>(param);
   forward.expect_algorithms({fast}).set_generator(0, small_integers).run({x}, {y});
   std::vector<TensorLayout> inputs = {y};
-  if (param.mode == Mode::Max) inputs.emplace_back(x);
+  if (param.mode == dnn::PoolingMode::Max) inputs.emplace_back(x);
   auto backward = KernelChecker::of<PoolingBackward>(param);
   backward.expect_algorithms({fast}).set_generator(1, small_integers).run(inputs, {x});
 }
@@ -52,8 +51,11 @@ void check_both_directions(const Pooling::Param& param, const TensorShape& x) {
 TEST(PoolingKernel, AnAverageInCeilModeCountsPaddingButNotTheOverhang) {
   std::vector<float> values(16);
   std::iota(values.begin(), values.end(), 1);
-  const Pooling::Param param{
-      .mode = Mode::Average, .window = {3, 3}, .strides = {2}, .pads = {1}, .ceil_mode = true};
+  const Pooling::Param param{.mode = dnn::PoolingMode::Average,
+                             .window = {3, 3},
+                             .strides = {2},
+                             .pads = {1},
+                             .ceil_mode = true};
   EXPECT_EQ(param.output_size(0, 4), 3);
   KernelChecker::of<Pooling>(param).run_known(
       {HostTensorND::of<float>({1, 1, 4, 4}, values)},
@@ -64,7 +66,8 @@ TEST(PoolingKernel, AnAverageInCeilModeCountsPaddingButNotTheOverhang) {
 TEST(PoolingKernel, PaddingNeitherWinsAMaximumNorEntersAnExclusiveAverage) {
   const HostTensorND x = line({-4, -2, -6});
   KernelChecker::of<Pooling>({.window = {2}, .pads = {1}}).run_known({x}, {line({-4, -2, -2, -6})});
-  KernelChecker::of<Pooling>({.mode = Mode::AverageExcludePadding, .window = {2}, .pads = {1}})
+  KernelChecker::of<Pooling>(
+      {.mode = dnn::PoolingMode::AverageExcludePadding, .window = {2}, .pads = {1}})
       .run_known({x}, {line({-4, -3, -4, -6})});
 }
 
@@ -94,7 +97,7 @@ TEST(PoolingKernel, TheFirstOfEqualMaximaTakesTheGradient) {
 }
 
 TEST(PoolingKernel, AnAverageSharesItsGradient) {
-  KernelChecker::of<PoolingBackward>({.mode = Mode::Average, .window = {2}})
+  KernelChecker::of<PoolingBackward>({.mode = dnn::PoolingMode::Average, .window = {2}})
       .run_known({line({2, 20})}, {line({1, 11, 10})});
 }
 
@@ -103,7 +106,7 @@ TEST(PoolingKernel, FastAlgorithmsAgreeOnRandomWindows) {
   for (int trial = 0; trial < 90; ++trial) {
     const int rank = static_cast<int>(random.integer(1, 3));
     Pooling::Param param{
-        .mode = static_cast<Mode>(trial % 3),
+        .mode = static_cast<dnn::PoolingMode>(trial % 3),
         .format = static_cast<Format>(trial % 2),
         .padding = static_cast<dnn::Padding>(std::max<int64_t>(0, random.integer(-4, 3))),
         .ceil_mode = random.integer(0, 1) == 1};
@@ -125,7 +128,7 @@ TEST(PoolingKernel, FastAlgorithmsAgreeOnRandomWindows) {
 
 TEST(PoolingKernel, FastAlgorithmsAgreeAcrossThreads) {
   for (const Format format : {Format::NCHW, Format::NHWC}) {
-    for (const Mode mode : {Mode::Max, Mode::Average}) {
+    for (const dnn::PoolingMode mode : {dnn::PoolingMode::Max, dnn::PoolingMode::Average}) {
       check_both_directions({mode, format, {3, 3}, {2}, {}, {}, {1}}, {1, 35, 14, 70});
       check_both_directions({mode, format, {3, 3}, {2}, {}, {}, {1}}, {1, 5, 23, 16});
     }

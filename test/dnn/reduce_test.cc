@@ -11,15 +11,16 @@
 namespace graft {
 namespace {
 
-using Mode = dnn::Reduce::Mode;
-using enum dnn::Reduce::Mode;
+using Reduction = dnn::Reduce::Mode;
 
-const std::vector<Mode> modes = {Sum, Mean, Product, Max, Min, SumSquare};
+const std::vector<dnn::Reduce::Mode> modes = {Reduction::Sum,     Reduction::Mean,
+                                              Reduction::Product, Reduction::Max,
+                                              Reduction::Min,     Reduction::SumSquare};
 
-KernelChecker reduce(Mode mode) { return KernelChecker::of<dnn::Reduce>({mode}); }
+KernelChecker reduce(dnn::Reduce::Mode mode) { return KernelChecker::of<dnn::Reduce>({mode}); }
 
 // Values near 1 keep long products finite, and sums from cancelling.
-KernelChecker reduce_near_one(Mode mode) {
+KernelChecker reduce_near_one(dnn::Reduce::Mode mode) {
   return reduce(mode).expect_algorithms({"simd"}).set_generator(
       0, [](HostTensorND& x, Random& random) { random.fill_uniform(x, 0.95, 1.05); });
 }
@@ -32,7 +33,8 @@ TEST(ReduceKernel, EveryModeGivesKnownValuesOnEveryType) {
       {{6, 5}, {5, 4, 6}}, {{1, 0}, {1, 2, 0}}, {{41, 41}, {26, 20, 36}}};
   for (const DType dtype : all_dtypes()) {
     for (size_t i = 0; i < modes.size(); ++i) {
-      if (dtype == DType::Bool && modes[i] != Max && modes[i] != Min) continue;
+      if (dtype == DType::Bool && modes[i] != Reduction::Max && modes[i] != Reduction::Min)
+        continue;
       reduce(modes[i])
           .set_tolerance({})
           .run_known({x.astype(dtype)}, {list(results[i].first).reshaped({2, 1}).astype(dtype)})
@@ -42,7 +44,7 @@ TEST(ReduceKernel, EveryModeGivesKnownValuesOnEveryType) {
 }
 
 TEST(ReduceKernel, NanPropagatesFromAnyPlace) {
-  for (const Mode mode : {Max, Min}) {
+  for (const dnn::Reduce::Mode mode : {Reduction::Max, Reduction::Min}) {
     reduce(mode).run_known({list({NAN, 42})}, {list({NAN})});
     HostTensorND x = HostTensorND::full({75, 75}, 42);
     for (int i = 0; i < 75; ++i) x.ptr<float>()[i * 76] = NAN;
@@ -64,7 +66,7 @@ TEST(ReduceKernel, ReducingNothingGivesTheIdentity) {
 TEST(ReduceKernel, LongSumsStayAccurate) {
   // One float accumulator would be off by 0.2% here.
   const HostTensorND tenths = HostTensorND::full({1 << 18, 2}, 0.1);
-  reduce(Mean)
+  reduce(Reduction::Mean)
       .set_tolerance({.relative = 2e-6})
       .run_known({tenths}, {HostTensorND::full({1, 1}, 0.1)})
       .run_known({tenths}, {HostTensorND::full({1, 2}, 0.1)});
@@ -89,7 +91,8 @@ TEST(ReduceKernel, ThreadsShareOutResultsOrTheReducedAxis) {
       {{50001}, {50001}},
       {{}, {}}};
   for (const auto& [from, to] : cases) {
-    for (const Mode mode : {Mean, SumSquare}) reduce_near_one(mode).run({from}, {to});
+    for (const dnn::Reduce::Mode mode : {Reduction::Mean, Reduction::SumSquare})
+      reduce_near_one(mode).run({from}, {to});
   }
 }
 

@@ -15,7 +15,6 @@ using dnn::Resize;
 using dnn::ResizeBackward;
 using dnn::ResizeOptions;
 using Coordinates = dnn::ResizeCoordinates;
-using Mode = dnn::ResizeMode;
 using Rounding = dnn::ResizeRounding;
 using Values = std::vector<float>;
 
@@ -43,22 +42,22 @@ TEST(ResizeKernel, NearestRoundsExactHalvesAsAsked) {
 }
 
 TEST(ResizeKernel, EachTransformationReadsItsOwnPositions) {
-  expect_line({{Mode::Linear, Coordinates::HalfPixel}}, ramp(2), {0, 0.25, 0.75, 1});
-  expect_line({{Mode::Linear, Coordinates::HalfPixel}}, ramp(4), {1.5});
-  expect_line({{Mode::Linear, Coordinates::PytorchHalfPixel}}, ramp(4), {0});
-  expect_line({{Mode::Linear, Coordinates::AlignCorners}}, ramp(4), {0, 1.5, 3});
-  expect_line({{Mode::Linear, Coordinates::Asymmetric}}, ramp(2), {0, 0.5, 1, 1});
-  expect_line({{Mode::Linear, Coordinates::TfHalfPixelForNn}}, ramp(4), {1, 3});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::HalfPixel}}, ramp(2), {0, 0.25, 0.75, 1});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::HalfPixel}}, ramp(4), {1.5});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::PytorchHalfPixel}}, ramp(4), {0});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::AlignCorners}}, ramp(4), {0, 1.5, 3});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::Asymmetric}}, ramp(2), {0, 0.5, 1, 1});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::TfHalfPixelForNn}}, ramp(4), {1, 3});
 }
 
 TEST(ResizeKernel, AGivenScaleCountsInsteadOfTheRatioOfSizes) {
-  expect_line({{Mode::Linear, Coordinates::HalfPixel}, {0.5}}, ramp(5), {0.5, 2.5});
-  expect_line({{Mode::Linear, Coordinates::HalfPixelSymmetric}, {0.5}}, ramp(5), {1, 3});
-  expect_line({{Mode::Linear, Coordinates::AlignCorners}, {0.6}}, ramp(4), {0, 3});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::HalfPixel}, {0.5}}, ramp(5), {0.5, 2.5});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::HalfPixelSymmetric}, {0.5}}, ramp(5), {1, 3});
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::AlignCorners}, {0.6}}, ramp(4), {0, 3});
 }
 
 TEST(ResizeKernel, CroppingFillsWhatLiesOutside) {
-  expect_line({{.mode = Mode::Linear,
+  expect_line({{.mode = dnn::ResizeMode::Linear,
                 .coordinates = Coordinates::TfCropAndResize,
                 .region = {0.375, 1.125},
                 .extrapolation_value = 10}},
@@ -67,7 +66,7 @@ TEST(ResizeKernel, CroppingFillsWhatLiesOutside) {
 
 TEST(ResizeKernel, CubicWeightsFollowTheCoefficient) {
   // Halfway between elements they are a/8, (4 - a)/8, (4 - a)/8, a/8.
-  ResizeOptions options{Mode::Cubic, Coordinates::Asymmetric};
+  ResizeOptions options{dnn::ResizeMode::Cubic, Coordinates::Asymmetric};
   expect_line({options}, {0, 32, 0}, {0, 19, 32, 19, 0, -3});
   options.cubic_coefficient = -0.5;
   expect_line({options}, {0, 32, 0}, {0, 18, 32, 18, 0, -2});
@@ -77,16 +76,17 @@ TEST(ResizeKernel, CubicWeightsFollowTheCoefficient) {
 
 TEST(ResizeKernel, AntialiasWidensTheFilter) {
   // Halving takes the weights 1, 3, 3, 1.
-  expect_line({{.mode = Mode::Linear, .antialias = true}}, {0, 0, 8, 0, 0, 0}, {1, 3, 0});
+  expect_line({{.mode = dnn::ResizeMode::Linear, .antialias = true}}, {0, 0, 8, 0, 0, 0},
+              {1, 3, 0});
 }
 
 TEST(ResizeKernel, AnInfinityReachesOnlyTheOutputsThatWeighIt) {
-  expect_line({{Mode::Linear, Coordinates::Asymmetric}}, {INFINITY, 2, 4},
+  expect_line({{dnn::ResizeMode::Linear, Coordinates::Asymmetric}}, {INFINITY, 2, 4},
               {INFINITY, INFINITY, 2, 3, 4, 4});
 }
 
 TEST(ResizeKernel, InterpolatesAlongTwoAxes) {
-  KernelChecker::of<Resize>({{Mode::Linear, Coordinates::AlignCorners}})
+  KernelChecker::of<Resize>({{dnn::ResizeMode::Linear, Coordinates::AlignCorners}})
       .run_known({HostTensorND::of<float>({2, 2}, {0, 2, 4, 10})},
                  {HostTensorND::of<float>({3, 3}, {0, 1, 2, 2, 4, 6, 4, 7, 10})});
 }
@@ -95,7 +95,7 @@ TEST(ResizeKernel, IntegersAreCopiedExactlyOrRoundedAndSaturated) {
   KernelChecker::of<Resize>().run_known(
       {HostTensorND::of<int64_t>({1}, {INT64_MAX - 1})},
       {HostTensorND::of<int64_t>({2}, {INT64_MAX - 1, INT64_MAX - 1})});
-  KernelChecker::of<Resize>({{Mode::Cubic, Coordinates::Asymmetric}})
+  KernelChecker::of<Resize>({{dnn::ResizeMode::Cubic, Coordinates::Asymmetric}})
       .run_known({HostTensorND::of<uint8_t>({3}, {0, 200, 0})},
                  {HostTensorND::of<uint8_t>({6}, {0, 119, 200, 119, 0, 0})});
 }
@@ -111,7 +111,7 @@ TEST(ResizeKernel, NearestCopiesBlocksOfIntegers) {
 }
 
 TEST(ResizeKernel, BackwardReturnsEachGradientByItsWeights) {
-  expect_line<ResizeBackward>({{Mode::Linear}}, {1, 4, 40, 100}, {14, 131});
+  expect_line<ResizeBackward>({{dnn::ResizeMode::Linear}}, {1, 4, 40, 100}, {14, 131});
   expect_line<ResizeBackward>({}, {1, 2}, {1, 0, 2, 0});
   expect_line<ResizeBackward>({}, {}, {0, 0});
 }
@@ -126,7 +126,7 @@ void check_both_directions(const ResizeOptions& options, const TensorShape& x,
 TEST(ResizeKernel, FastAlgorithmsAgreeOnRandomAxesAndOptions) {
   Random random(1);
   for (int trial = 0; trial < 126; ++trial) {
-    ResizeOptions options{.mode = static_cast<Mode>(trial % 3),
+    ResizeOptions options{.mode = static_cast<dnn::ResizeMode>(trial % 3),
                           .coordinates = static_cast<Coordinates>(trial % 7),
                           .rounding = static_cast<Rounding>(trial % 4),
                           .exclude_outside = random.integer(0, 1) == 1,
@@ -148,10 +148,10 @@ TEST(ResizeKernel, FastAlgorithmsAgreeOnRandomAxesAndOptions) {
 }
 
 TEST(ResizeKernel, FastAlgorithmsAgreeOnImagesAcrossThreads) {
-  check_both_directions({Mode::Nearest}, {1, 10, 11, 67}, {1, 20, 22, 67});
-  check_both_directions({Mode::Linear}, {1, 9, 20, 33}, {1, 9, 50, 70});
-  check_both_directions({Mode::Cubic}, {1, 70, 61, 3}, {1, 31, 83, 3});
-  check_both_directions({Mode::Linear}, {3, 4099}, {7, 4099});
+  check_both_directions({dnn::ResizeMode::Nearest}, {1, 10, 11, 67}, {1, 20, 22, 67});
+  check_both_directions({dnn::ResizeMode::Linear}, {1, 9, 20, 33}, {1, 9, 50, 70});
+  check_both_directions({dnn::ResizeMode::Cubic}, {1, 70, 61, 3}, {1, 31, 83, 3});
+  check_both_directions({dnn::ResizeMode::Linear}, {3, 4099}, {7, 4099});
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ void run(Network& network, const CompileOptions& options) {
   rewrite(network, {"wrong", is_op("Softmax")(x), replace}, RewriteOptions::in_pass(options));
 }
 
-GRAFT_REGISTER_PASS(wrong, {"softmax_to_sigmoid", "A wrong rewrite.", 2, Pass::fusion - 1, run});
+GRAFT_REGISTER_PASS({"softmax_to_sigmoid", "A wrong rewrite.", 2, Pass::fusion - 1, run});
 
 // The command has no use of its own for `partition` or `HostTensorGenerator`.
 void wrap(Network& network, const CompileOptions& /*options*/) {
@@ -19,6 +19,6 @@ void wrap(Network& network, const CompileOptions& /*options*/) {
   partition(network, is_op("Convolution"), "wrapped");
 }
 
-GRAFT_REGISTER_PASS(wrap, {"wrap_convolutions", "A harmless pass.", 2, Pass::inlining - 1, wrap});
+GRAFT_REGISTER_PASS({"wrap_convolutions", "A harmless pass.", 2, Pass::inlining - 1, wrap});
 
 }  // namespace

@@ -18,8 +18,8 @@ void object(Network& network, const CompileOptions& /*options*/) {
   if (network.metadata.contains("object")) throw std::runtime_error("no");
 }
 
-GRAFT_REGISTER_PASS(late, {"a_late_pass", "Throws.", 1, Pass::cleanup, object});
-GRAFT_REGISTER_PASS(early, {"negate", "Negates.", 2, Pass::folding, negate});
+GRAFT_REGISTER_PASS({"a_late_pass", "Throws.", 1, Pass::cleanup, object});
+GRAFT_REGISTER_PASS({"negate", "Negates.", 2, Pass::folding, negate});
 
 Network asking_for(const std::string& request) {
   const auto graph = ComputingGraph::make();

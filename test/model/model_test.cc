@@ -199,7 +199,7 @@ void sabotage(Network& network, const CompileOptions& /*options*/) {
     return {opr::abs(rewriter.get(node.input(0)))};
   });
 }
-GRAFT_REGISTER_PASS(sabotage, {"sabotage", "Is wrong.", 1, Pass::simplification, sabotage});
+GRAFT_REGISTER_PASS({"sabotage", "Is wrong.", 1, Pass::simplification, sabotage});
 
 // The same fault in a pass that also folds a scale into weights.
 void fold_and_sabotage(Network& network, const CompileOptions& options) {
@@ -210,7 +210,7 @@ void fold_and_sabotage(Network& network, const CompileOptions& options) {
   network.metadata["sabotage"] = "";
   sabotage(network, options);
 }
-GRAFT_REGISTER_PASS(late, {"late_sabotage", "Is wrong.", 2, Pass::fusion, fold_and_sabotage});
+GRAFT_REGISTER_PASS({"late_sabotage", "Is wrong.", 2, Pass::fusion, fold_and_sabotage});
 
 TEST(CheckOptimization, NamesThePassAndTheNodeOfAWrongRewrite) {
   Network network = small_network();

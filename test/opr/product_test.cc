@@ -143,20 +143,20 @@ Array convolved(const Convolution::Param& param, Array x, Array filter) {
 }
 
 // Shapes as they are stored.
-struct Shapes {
+struct ConvolutionShapes {
   TensorShape x;
   TensorShape filter;
   TensorShape y;
 };
 
 // The geometry's own shapes, those of a wider image, and those of an empty batch.
-std::vector<Shapes> runs_of(const Geometry& geometry) {
+std::vector<ConvolutionShapes> runs_of(const Geometry& geometry) {
   const auto& [param, x, oihw] = geometry;
   TensorShape hwio(std::span(oihw.begin() + 2, oihw.end()));
   hwio.push_back(oihw[1]);
   hwio.push_back(oihw[0]);
   const TensorShape filter = param.filter_format == FilterFormat::OIHW ? oihw : hwio;
-  std::vector<Shapes> runs;
+  std::vector<ConvolutionShapes> runs;
   for (const TensorShape& shape : {x, with(x, -1, x[x.ndim - 1] + 1), with(x, 0, 0)}) {
     const Array image = as_stored(Array(shape), param.format);
     runs.push_back({image.shape, filter, convolved(param, image, Array(filter)).shape});
@@ -164,8 +164,8 @@ std::vector<Shapes> runs_of(const Geometry& geometry) {
   return runs;
 }
 
-void for_each_geometry(
-    const std::function<void(const Convolution::Param&, const std::vector<Shapes>&)>& visit) {
+void for_each_geometry(const std::function<void(const Convolution::Param&,
+                                                const std::vector<ConvolutionShapes>&)>& visit) {
   for (const Geometry& geometry : geometries()) {
     SCOPED_TRACE(cat(to_attributes(geometry.param)));
     visit(geometry.param, runs_of(geometry));
@@ -173,35 +173,39 @@ void for_each_geometry(
 }
 
 TEST(Convolution, TakesEveryFormatPaddingAndGrouping) {
-  for_each_geometry([](const Convolution::Param& param, const std::vector<Shapes>& runs) {
-    auto checker = check<2>([&](Vars in) { return Convolution::make(in[0], in[1], param); },
-                            [&](Numbers in) { return convolved(param, in[0], in[1]); });
-    for (const Shapes& shapes : runs) checker.run({shapes.x, shapes.filter}, twice);
-  });
+  for_each_geometry(
+      [](const Convolution::Param& param, const std::vector<ConvolutionShapes>& runs) {
+        auto checker = check<2>([&](Vars in) { return Convolution::make(in[0], in[1], param); },
+                                [&](Numbers in) { return convolved(param, in[0], in[1]); });
+        for (const ConvolutionShapes& shapes : runs) checker.run({shapes.x, shapes.filter}, twice);
+      });
 }
 
 TEST(Convolution, BackwardDataIsTheTransposeForTheInput) {
-  for_each_geometry([](const Convolution::Param& param, const std::vector<Shapes>& runs) {
+  for_each_geometry([](const Convolution::Param& param,
+                       const std::vector<ConvolutionShapes>& runs) {
     auto checker =
         check<3>([&](Vars in) { return ConvolutionBackwardData::make(in[0], in[1], in[2], param); },
                  [&](Numbers in) {
                    return adjoint([&](const Array& x) { return convolved(param, x, in[0]); },
                                   in[2].shape, in[1]);
                  });
-    for (const Shapes& shapes : runs) checker.run({shapes.filter, shapes.y, shapes.x});
+    for (const ConvolutionShapes& shapes : runs) checker.run({shapes.filter, shapes.y, shapes.x});
   });
 }
 
 TEST(Convolution, BackwardFilterIsTheTransposeForTheFilter) {
-  for_each_geometry([](const Convolution::Param& param, const std::vector<Shapes>& runs) {
-    auto checker = check<3>(
-        [&](Vars in) { return ConvolutionBackwardFilter::make(in[0], in[1], in[2], param); },
-        [&](Numbers in) {
-          return adjoint([&](const Array& filter) { return convolved(param, in[0], filter); },
-                         in[2].shape, in[1]);
-        });
-    for (const Shapes& shapes : runs) checker.run({shapes.x, shapes.y, shapes.filter});
-  });
+  for_each_geometry(
+      [](const Convolution::Param& param, const std::vector<ConvolutionShapes>& runs) {
+        auto checker = check<3>(
+            [&](Vars in) { return ConvolutionBackwardFilter::make(in[0], in[1], in[2], param); },
+            [&](Numbers in) {
+              return adjoint([&](const Array& filter) { return convolved(param, in[0], filter); },
+                             in[2].shape, in[1]);
+            });
+        for (const ConvolutionShapes& shapes : runs)
+          checker.run({shapes.x, shapes.y, shapes.filter});
+      });
 }
 
 // The bias in a shape that broadcasts along the channels of a result of `rank`.
@@ -212,7 +216,7 @@ Array spread(const Array& bias, Format format, int rank) {
 }
 
 TEST(ConvBias, AddsBothBeforeTheActivation) {
-  for_each_geometry([](const Convolution::Param& conv, const std::vector<Shapes>& runs) {
+  for_each_geometry([](const Convolution::Param& conv, const std::vector<ConvolutionShapes>& runs) {
     const Activation activation = conv.groups == 2 ? Activation::Identity : Activation::Sigmoid;
     const ConvBias::Param param{conv, {.activation = activation}};
     auto checker =
@@ -228,7 +232,7 @@ TEST(ConvBias, AddsBothBeforeTheActivation) {
 }
 
 TEST(TransposedConvBias, AddsBothBeforeTheActivation) {
-  for_each_geometry([](const Convolution::Param& conv, const std::vector<Shapes>& runs) {
+  for_each_geometry([](const Convolution::Param& conv, const std::vector<ConvolutionShapes>& runs) {
     const TransposedConvBias::Param param{conv, {.activation = Activation::Sigmoid}};
     auto checker = check<4>(
         [&](Vars in) { return TransposedConvBias::make(in[0], in[1], in[2], in[3], param); },

@@ -12,22 +12,21 @@ namespace graft::test {
 namespace {
 
 using opr::Reduce;
-using Mode = Reduce::Mode;
 
 // `kept` broadcasts to the shape of `x`.
-Array reduced_to(const TensorShape& kept, Mode mode, const Array& x) {
+Array reduced_to(const TensorShape& kept, Reduce::Mode mode, const Array& x) {
   Array y(kept);
   const auto count = static_cast<double>(x.values.size()) / static_cast<double>(y.values.size());
-  if (mode == Mode::Product) std::ranges::fill(y.values, 1);
-  if (mode == Mode::Max) std::ranges::fill(y.values, -INFINITY);
-  if (mode == Mode::Min) std::ranges::fill(y.values, INFINITY);
+  if (mode == Reduce::Mode::Product) std::ranges::fill(y.values, 1);
+  if (mode == Reduce::Mode::Max) std::ranges::fill(y.values, -INFINITY);
+  if (mode == Reduce::Mode::Min) std::ranges::fill(y.values, INFINITY);
   for_each_index(x.shape, [&](const Index& i) {
-    if (mode == Mode::Sum) y[i] += x[i];
-    if (mode == Mode::Mean) y[i] += x[i] / count;
-    if (mode == Mode::Product) y[i] *= x[i];
-    if (mode == Mode::Max) y[i] = std::max(y[i], x[i]);
-    if (mode == Mode::Min) y[i] = std::min(y[i], x[i]);
-    if (mode == Mode::SumSquare) y[i] += x[i] * x[i];
+    if (mode == Reduce::Mode::Sum) y[i] += x[i];
+    if (mode == Reduce::Mode::Mean) y[i] += x[i] / count;
+    if (mode == Reduce::Mode::Product) y[i] *= x[i];
+    if (mode == Reduce::Mode::Max) y[i] = std::max(y[i], x[i]);
+    if (mode == Reduce::Mode::Min) y[i] = std::min(y[i], x[i]);
+    if (mode == Reduce::Mode::SumSquare) y[i] += x[i] * x[i];
   });
   return y;
 }
@@ -50,8 +49,8 @@ AutoOprChecker<1, 1> check_reduce(const Reduce::Param& param) {
 }
 
 TEST(Reduce, EveryModeReducesAnyAxes) {
-  for (size_t index = 0; index < enum_names(Mode()).size(); ++index) {
-    const auto mode = static_cast<Mode>(index);
+  for (size_t index = 0; index < enum_names(Reduce::Mode()).size(); ++index) {
+    const auto mode = static_cast<Reduce::Mode>(index);
     const bool keep_dims = index % 2 == 0;
     SCOPED_TRACE(cat(mode));
     check_reduce({mode, {}, keep_dims})
@@ -71,7 +70,7 @@ TEST(Reduce, EveryModeReducesAnyAxes) {
 }
 
 TEST(Reduce, AProductWithZerosHasTwoDerivatives) {
-  check_reduce({Mode::Product, {1}})
+  check_reduce({Reduce::Mode::Product, {1}})
       .set_input_generator(0,
                            [](HostTensorND& x, Random& random) {
                              random.fill_uniform(x, 0.5, 2);
@@ -98,7 +97,7 @@ TEST_F(Reducing, NothingGivesTheIdentityAndNanPropagates) {
 
 TEST(SumLike, UndoesBroadcasting) {
   check<2>([](Vars in) { return opr::SumLike::make(in[0], in[1]); },
-           [](Numbers in) { return reduced_to(in[1].shape, Mode::Sum, in[0]); })
+           [](Numbers in) { return reduced_to(in[1].shape, Reduce::Mode::Sum, in[0]); })
       .run({{{2, 3, 4}, {3, 1}}}, twice)
       .run({{{2, 3}, {}}}, twice)
       .run({{{1, 3}, {3}}}, twice)

@@ -13,7 +13,6 @@ namespace {
 
 using namespace opr;
 using dnn::Format;
-using Mode = Pooling::Mode;
 using Resampling = GraphTest;
 
 // The places in `shape` that the window at `out` covers, for EXPLICIT padding.
@@ -45,20 +44,22 @@ TensorShape pooled_shape(const Pooling::Param& param, TensorShape shape) {
 Array pooled(const Pooling::Param& param, const Array& values, const Array& x) {
   return {pooled_shape(param, x.shape), [&](const Index& out) {
             const std::vector<Index> places = window_at(param, x.shape, out);
-            if (param.mode == Mode::Max) {
+            if (param.mode == Pooling::Mode::Max) {
               return values[std::ranges::max(places, {}, [&](const Index& i) { return x[i]; })];
             }
             double sum = 0;
             for (const Index& place : places) sum += values[place];
             const size_t taps = TensorShape(param.window).total_nr_elems();
-            return sum / static_cast<double>(param.mode == Mode::Average ? taps : places.size());
+            return sum /
+                   static_cast<double>(param.mode == Pooling::Mode::Average ? taps : places.size());
           }};
 }
 
 void for_each_pooling(
     const std::function<void(const Pooling::Param&, const std::vector<TensorShape>&)>& visit) {
   const dnn::Padding given = dnn::Padding::EXPLICIT;
-  for (const Mode mode : {Mode::Max, Mode::Average, Mode::AverageExcludePadding}) {
+  for (const Pooling::Mode mode :
+       {Pooling::Mode::Max, Pooling::Mode::Average, Pooling::Mode::AverageExcludePadding}) {
     SCOPED_TRACE(cat(mode));
     visit({mode, Format::NCHW, {3, 2}, {2, 1}, {1, 1}, given, {1, 0}},
           {{1, 2, 4, 3}, {2, 1, 1, 5}, {0, 2, 3, 3}});
@@ -90,7 +91,7 @@ TEST(Pooling, BackwardIsItsTranspose) {
 
 TEST(Pooling, GatherReadsAnotherTensorAtTheMaxima) {
   for_each_pooling([](const Pooling::Param& param, const std::vector<TensorShape>& runs) {
-    if (param.mode != Mode::Max) return;
+    if (param.mode != Pooling::Mode::Max) return;
     auto checker = check<2>([&](Vars in) { return MaxPoolingGather::make(in[0], in[1], param); },
                             [&](Numbers in) { return pooled(param, in[0], in[1]); });
     checker.set_input_generator(1, generators::distinct());
@@ -98,22 +99,22 @@ TEST(Pooling, GatherReadsAnotherTensorAtTheMaxima) {
   });
 }
 
-Array pooled_globally(Mode mode, Format format, const Array& x) {
+Array pooled_globally(Pooling::Mode mode, Format format, const Array& x) {
   TensorShape shape = x.shape;
   double count = 1;
   for (int s = 0; s < shape.ndim - 2; ++s) {
     count *= static_cast<double>(std::exchange(shape[dnn::spatial_axis(format, s)], 1));
   }
-  Array y(shape, [&](const Index& first) { return mode == Mode::Max ? x[first] : 0; });
+  Array y(shape, [&](const Index& first) { return mode == Pooling::Mode::Max ? x[first] : 0; });
   for_each_index(x.shape, [&](const Index& i) {
-    y[i] = mode == Mode::Max ? std::max(y[i], x[i]) : y[i] + x[i] / count;
+    y[i] = mode == Pooling::Mode::Max ? std::max(y[i], x[i]) : y[i] + x[i] / count;
   });
   return y;
 }
 
 TEST(Pooling, GlobalPoolingTakesAnyRank) {
   for (const Format format : {Format::NCHW, Format::NHWC}) {
-    const Mode mode = format == Format::NCHW ? Mode::Average : Mode::Max;
+    const Pooling::Mode mode = format == Format::NCHW ? Pooling::Mode::Average : Pooling::Mode::Max;
     check<1>([&](Vars in) { return global_pooling(in[0], mode, format); },
              [&](Numbers in) { return pooled_globally(mode, format, in[0]); })
         .set_input_generator(0, generators::distinct())
@@ -125,8 +126,11 @@ TEST(Pooling, GlobalPoolingTakesAnyRank) {
 
 TEST_F(Resampling, AnIncompleteWindowCountsPaddingButNotTheOverhang) {
   const SymbolVar x = input({1, 1, 4, 4}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16});
-  const Pooling::Param param{
-      .mode = Mode::Average, .window = {3, 3}, .strides = {2}, .pads = {1}, .ceil_mode = true};
+  const Pooling::Param param{.mode = Pooling::Mode::Average,
+                             .window = {3, 3},
+                             .strides = {2},
+                             .pads = {1},
+                             .ceil_mode = true};
   EXPECT_TRUE(gives(Pooling::make(x, param), {1, 1, 3, 3},
                     {14.0 / 9, 30.0 / 9, 2, 57.0 / 9, 11, 6, 4.5, 7.5, 4}));
 }

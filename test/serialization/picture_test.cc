@@ -91,7 +91,7 @@ std::string big_endian_exif(char orientation) {
   return "MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0"s + orientation + "\0\0\0\0\0\0"s;
 }
 
-HostTensorND load(const std::string& bytes, const PictureOptions& options = {.white = 255}) {
+HostTensorND load_bytes(const std::string& bytes, const PictureOptions& options = {.white = 255}) {
   return load_picture(*InputFile::make_mem_proxy(bytes.data(), bytes.size()), options);
 }
 
@@ -105,43 +105,46 @@ void expect_picture(const HostTensorND& actual, const TensorShape& shape,
 const Png two_colours{2, 1, PNG_COLOR_TYPE_RGB, 8, {10, 20, 30, 40, 50, 60}};
 
 TEST(Picture, ReadsGreyOfEveryDepth) {
-  expect_picture(load(encoded({2, 1, PNG_COLOR_TYPE_GRAY, 1, {0x80}})), {1, 1, 1, 2}, {255, 0});
-  expect_picture(load(encoded({2, 1, PNG_COLOR_TYPE_GRAY, 4, {0x1f}})), {1, 1, 1, 2}, {17, 255});
-  expect_picture(load(encoded({1, 1, PNG_COLOR_TYPE_GRAY, 16, {1, 2}}), {.white = 65535}),
+  expect_picture(load_bytes(encoded({2, 1, PNG_COLOR_TYPE_GRAY, 1, {0x80}})), {1, 1, 1, 2},
+                 {255, 0});
+  expect_picture(load_bytes(encoded({2, 1, PNG_COLOR_TYPE_GRAY, 4, {0x1f}})), {1, 1, 1, 2},
+                 {17, 255});
+  expect_picture(load_bytes(encoded({1, 1, PNG_COLOR_TYPE_GRAY, 16, {1, 2}}), {.white = 65535}),
                  {1, 1, 1, 1}, {258});
 }
 
 TEST(Picture, ReadsInterlacedRows) {
   const Png png{
       .width = 3, .height = 2, .rows = {1, 2, 3, 4, 5, 6}, .interlace = PNG_INTERLACE_ADAM7};
-  expect_picture(load(encoded(png)), {1, 1, 2, 3}, {1, 2, 3, 4, 5, 6});
+  expect_picture(load_bytes(encoded(png)), {1, 1, 2, 3}, {1, 2, 3, 4, 5, 6});
 }
 
 TEST(Picture, TransparencyIsLaidOverWhiteUnlessKept) {
   const std::string paletted =
       encoded({2, 1, PNG_COLOR_TYPE_PALETTE, 8, {1, 0}, {{0, 0, 0}, {7, 8, 9}}, {51}});
-  expect_picture(load(paletted), {1, 3, 1, 2}, {7, 204, 8, 204, 9, 204});
-  expect_picture(load(paletted, {.channels = 4, .white = 255}), {1, 4, 1, 2},
+  expect_picture(load_bytes(paletted), {1, 3, 1, 2}, {7, 204, 8, 204, 9, 204});
+  expect_picture(load_bytes(paletted, {.channels = 4, .white = 255}), {1, 4, 1, 2},
                  {7, 0, 8, 0, 9, 0, 255, 51});
-  expect_picture(load(encoded({1, 1, PNG_COLOR_TYPE_GRAY_ALPHA, 8, {9, 0}})), {1, 1, 1, 1}, {255});
+  expect_picture(load_bytes(encoded({1, 1, PNG_COLOR_TYPE_GRAY_ALPHA, 8, {9, 0}})), {1, 1, 1, 1},
+                 {255});
 }
 
 TEST(Picture, ConvertsBetweenGreyAndColour) {
-  expect_picture(load(encoded(two_colours), {.channels = 1, .white = 255}), {1, 1, 1, 2},
+  expect_picture(load_bytes(encoded(two_colours), {.channels = 1, .white = 255}), {1, 1, 1, 2},
                  {18.15, 48.15});
-  expect_picture(load(encoded({.width = 1, .height = 1, .rows = {51}}), {.channels = 3}),
+  expect_picture(load_bytes(encoded({.width = 1, .height = 1, .rows = {51}}), {.channels = 3}),
                  {1, 3, 1, 1}, {0.2, 0.2, 0.2});
 }
 
 TEST(Picture, MeanAndStdFollowTheTensorsChannelOrder) {
   const PictureOptions options{
       .bgr = true, .white = 255, .mean = {30, 10, 0}, .std = {10}, .format = dnn::Format::NHWC};
-  expect_picture(load(encoded(two_colours), options), {1, 1, 2, 3}, {0, 1, 1, 3, 4, 4});
+  expect_picture(load_bytes(encoded(two_colours), options), {1, 1, 2, 3}, {0, 1, 1, 3, 4, 4});
 }
 
 TEST(Picture, RefusesOptionsThatDoNotFit) {
   const auto loading = [](const PictureOptions& options) {
-    return [options] { load(encoded(two_colours), options); };
+    return [options] { load_bytes(encoded(two_colours), options); };
   };
   EXPECT_THAT(loading({.mean = {1, 2}}), fails_with<Error>("each of the 3, got [1, 2]"));
   EXPECT_THAT(loading({.std = {0}}), fails_with<Error>("cannot divide"));
@@ -155,15 +158,15 @@ TEST(Picture, EveryExifOrientationIsTurnedUpright) {
   for (char code = 1; code <= 8; ++code) {
     const Png png{
         .width = 3, .height = 2, .rows = {1, 2, 3, 4, 5, 6}, .exif = big_endian_exif(code)};
-    expect_picture(load(encoded(png)), {1, 1, code < 5 ? 2 : 3, code < 5 ? 3 : 2},
+    expect_picture(load_bytes(encoded(png)), {1, 1, code < 5 ? 2 : 3, code < 5 ? 3 : 2},
                    upright[code - 1]);
   }
 }
 
 TEST(Picture, AJpegsExifMayBeLittleEndianOrDamaged) {
   const std::string turned = "II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\6\0\0\0"s;
-  EXPECT_EQ(load(jpeg({9}, false, turned)).shape(), TensorShape(1, 1, 16, 8));
-  EXPECT_EQ(load(jpeg({9}, false, turned.substr(0, 15))).shape(), TensorShape(1, 1, 8, 16));
+  EXPECT_EQ(load_bytes(jpeg({9}, false, turned)).shape(), TensorShape(1, 1, 16, 8));
+  EXPECT_EQ(load_bytes(jpeg({9}, false, turned.substr(0, 15))).shape(), TensorShape(1, 1, 8, 16));
 }
 
 TEST(Picture, ReadsBaselineProgressiveAndCmykJpeg) {
@@ -172,26 +175,27 @@ TEST(Picture, ReadsBaselineProgressiveAndCmykJpeg) {
   for (const std::string& bytes :
        {jpeg({160, 80, 40}), jpeg({160, 80, 40}, true), jpeg({200, 100, 50, 204})}) {
     // Rounding to YCbCr and back costs up to one level.
-    expect_picture(load(bytes), {1, 3, 8, 16}, planes, 1.001);
+    expect_picture(load_bytes(bytes), {1, 3, 8, 16}, planes, 1.001);
   }
 }
 
 TEST(Picture, EveryCutFileIsRefused) {
   for (const std::string& whole : {encoded(two_colours), jpeg({1, 2, 3}), jpeg({1, 2, 3}, true)}) {
     for (size_t size = 4; size < whole.size(); ++size) {
-      EXPECT_THAT([&] { load(whole.substr(0, size)); }, fails_with("cut short")) << size;
+      EXPECT_THAT([&] { load_bytes(whole.substr(0, size)); }, fails_with("cut short")) << size;
     }
   }
 }
 
 TEST(Picture, SaysWhatIsWrongWithAFile) {
-  EXPECT_THAT([] { load("GIF89a"); }, fails_with("not a PNG or JPEG picture: it starts 'GIF89a'"));
+  EXPECT_THAT([] { load_bytes("GIF89a"); },
+              fails_with("not a PNG or JPEG picture: it starts 'GIF89a'"));
   std::string flipped = encoded(two_colours);
   flipped[flipped.find("IDAT") + 8] ^= 1;
-  EXPECT_THAT([&] { load(flipped); }, fails_with("damaged PNG"));
+  EXPECT_THAT([&] { load_bytes(flipped); }, fails_with("damaged PNG"));
   std::string huge = jpeg({1});
   huge.replace(huge.find("\xff\xc0") + 5, 4, "\xf0\0\xf0\0"s);
-  EXPECT_THAT([&] { load(huge); }, fails_with("pixels, got 61440 by 61440"));
+  EXPECT_THAT([&] { load_bytes(huge); }, fails_with("pixels, got 61440 by 61440"));
 }
 
 TEST(Picture, SavingRoundsAndClampsAndIgnoresTheFileName) {

@@ -17,7 +17,7 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
-auto refuses(const std::string& text) { return fails_with<Error>(text); }
+auto fit_refuses(const std::string& text) { return fails_with<Error>(text); }
 
 TEST(Samples, FitAnArrayToTheInputAndCountBytesAsPixels) {
   const ScratchFolder folder;
@@ -32,10 +32,12 @@ TEST(Samples, FitAnArrayToTheInputAndCountBytesAsPixels) {
   EXPECT_THAT(
       Samples(bytes, {"ids", {DType::Int64, Shape::of_rank(3)}}).take(0, 1).to_vector<int>(),
       ElementsAre(0, 51, 102, 153));
-  EXPECT_THAT([&] { samples.take(1, 2); }, refuses("some of 2 samples"));
-  EXPECT_THAT([&] { Samples(bytes, input, {.mean = {1, 2, 3}}); }, refuses("for each channel"));
-  EXPECT_THAT([&] { Samples(bytes, {"x", {DType::Float32, {1, 4}}}); }, refuses("[samples, 4]"));
-  EXPECT_THAT([&] { Samples(wave({2}, 0), {"ids", {DType::Int64, {1}}}); }, refuses("got float32"));
+  EXPECT_THAT([&] { samples.take(1, 2); }, fit_refuses("some of 2 samples"));
+  EXPECT_THAT([&] { Samples(bytes, input, {.mean = {1, 2, 3}}); }, fit_refuses("for each channel"));
+  EXPECT_THAT([&] { Samples(bytes, {"x", {DType::Float32, {1, 4}}}); },
+              fit_refuses("[samples, 4]"));
+  EXPECT_THAT([&] { Samples(wave({2}, 0), {"ids", {DType::Int64, {1}}}); },
+              fit_refuses("got float32"));
 }
 
 TEST(Dataset, OfAFolderNumbersTheClassesByNameAndResizesToTheFirstPicture) {
@@ -58,11 +60,11 @@ TEST(Dataset, OfAFolderNumbersTheClassesByNameAndResizesToTheFirstPicture) {
     return Dataset::of_folder(folder.path(), input, {}, names).all_labels().to_vector<int>();
   };
   EXPECT_THAT(as({"c", "a", "bb"}), ElementsAre(2, 0));
-  EXPECT_THAT([&] { as({"bb"}); }, refuses("unknown class 'c'"));
+  EXPECT_THAT([&] { as({"bb"}); }, fit_refuses("unknown class 'c'"));
   folder.write("c/deep/2.PNG", "damaged");
   EXPECT_THAT([&] { data.batch(0, 2, 2); }, fails_with("2.PNG"));
   copy_file(folder / "bb/1.png", folder / "loose.png");
-  EXPECT_THAT([&] { as({}); }, refuses("subfolder of its class"));
+  EXPECT_THAT([&] { as({}); }, fit_refuses("subfolder of its class"));
 }
 
 TEST(Dataset, ShufflesAndSplitsWithoutLosingASample) {
@@ -80,7 +82,7 @@ TEST(Dataset, ShufflesAndSplitsWithoutLosingASample) {
   EXPECT_EQ(both.size(), 3);
   std::ranges::copy(order(data), std::back_inserter(both));
   EXPECT_THAT(both, testing::UnorderedElementsAreArray(numbers));
-  EXPECT_THAT([&] { data.split_off(0.01); }, refuses("would be empty"));
+  EXPECT_THAT([&] { data.split_off(0.01); }, fit_refuses("would be empty"));
 }
 
 class Fit : public testing::Test {
@@ -131,9 +133,9 @@ TEST_F(Fit, RefusesABadLabelBeforeTheFirstStep) {
   Batch samples = learnable_samples(50);
   samples.labels.ptr<int64_t>()[43] = 3;
   Trainer trainer = make_trainer();
-  EXPECT_THAT([&] { fit(trainer, dataset_of(samples), options); }, refuses("3 in sample 43"));
+  EXPECT_THAT([&] { fit(trainer, dataset_of(samples), options); }, fit_refuses("3 in sample 43"));
   options.validation = dataset_of(samples);
-  EXPECT_THAT([&] { fit(trainer, data, options); }, refuses("validation: "));
+  EXPECT_THAT([&] { fit(trainer, data, options); }, fit_refuses("validation: "));
   EXPECT_EQ(trainer.nr_steps(), 0);
   EXPECT_EQ(folder.entry_count(), 0);
 }
@@ -145,15 +147,16 @@ TEST_F(Fit, KeepsTheLastGoodCheckpointAtALossThatIsNotFinite) {
   options.shuffles = false;
   options.checkpoint_seconds = 0;
   Trainer trainer = make_trainer();
-  EXPECT_THAT([&] { fit(trainer, dataset_of(samples), options); }, refuses("holds step 2"));
+  EXPECT_THAT([&] { fit(trainer, dataset_of(samples), options); }, fit_refuses("holds step 2"));
   Trainer next = make_trainer();
   next.load_checkpoint(options.checkpoint);
   EXPECT_EQ(all_weights(next.network()), all_weights(trainer.network()));
 
   HostTensorND bias = trainer.weights()["dense.bias"];
   bias.ptr<float>()[1] = INFINITY;
-  EXPECT_THAT([&] { trainer.save_checkpoint(options.checkpoint); }, refuses("'dense.bias' is no"));
-  EXPECT_THAT([&] { trainer.trained(); }, refuses("diverged"));
+  EXPECT_THAT([&] { trainer.save_checkpoint(options.checkpoint); },
+              fit_refuses("'dense.bias' is no"));
+  EXPECT_THAT([&] { trainer.trained(); }, fit_refuses("diverged"));
   next.load_checkpoint(options.checkpoint);
 }
 
@@ -165,7 +168,7 @@ TEST_F(Fit, WritesNoCheckpointOfAModelThatAStepHasRuined) {
     Trainer trainer(small_classifier(), {.optimizer = {.learning_rate = 1e30}});
     options.epochs = 1;
     options.batch_size = batch_size;
-    EXPECT_THAT([&] { fit(trainer, data, options); }, refuses("holds step 0"));
+    EXPECT_THAT([&] { fit(trainer, data, options); }, fit_refuses("holds step 0"));
   }
 }
 

@@ -47,7 +47,7 @@ lint() {
 write_compile_commands() {
   # The commands name generated headers and Bazel's links to the others, which must exist.
   bazel build --output_groups=compilation_prerequisites_INTERNAL_ //...
-  bazel aquery --output=jsonproto --include_artifacts=false 'mnemonic(CppCompile, //...)' |
+  bazel aquery --config=separate --output=jsonproto --include_artifacts=false 'mnemonic(CppCompile, //...)' |
     "$GRAFT_ENV/bin/python" tools/build/compile_commands.py \
       "$root" "$(readlink -f bazel-out)/.." "$GRAFT_ENV"
 }

@@ -22,7 +22,13 @@ _COMMAND = 'log=$1; shift; "$@" >"$log" 2>&1 || { grep -v "warnings generated" "
 def _clang_tidy(target, ctx):
     if CcInfo not in target or target.label.workspace_name:
         return []
-    sources = [file for file in getattr(ctx.rule.files, "srcs", []) if file.is_source]
+
+    # Our own sources and their batches, and nothing that a tool generates.
+    sources = [
+        file
+        for file in getattr(ctx.rule.files, "srcs", [])
+        if file.is_source or file.owner.name.endswith("_batch")
+    ]
     contexts = [target[CcInfo].compilation_context] + [
         dependency[CcInfo].compilation_context
         for dependency in getattr(ctx.rule.attr, "implementation_deps", [])

@@ -1,6 +1,9 @@
 """The C++ rules of the project: its warnings, its include prefix and its layers."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":batches.bzl", "in_batches")
+
+_SANITIZED = Label("//tools/build:sanitized")
 
 _COPTS = [
     "-Wall",
@@ -9,6 +12,9 @@ _COPTS = [
     "-Wno-missing-field-initializers",
     "-fno-semantic-interposition",
 ]
+
+# It takes a source in a batch for a header.
+_GCC_COPTS = ["-Wno-subobject-linkage"]
 
 # A folder may include only the folders before it.
 _LAYERS = [
@@ -22,6 +28,7 @@ _LAYERS = [
     "model",
     "train",
     "api",
+    "python",
     "test",
     "tools",
     "examples",
@@ -31,35 +38,58 @@ def layer_visibility(layer):
     """The packages that may depend on `layer`: itself and those after it."""
     return ["//%s:__subpackages__" % name for name in _LAYERS[_LAYERS.index(layer):]]
 
-def graft_library(name, copts = [], **kwargs):
+def _with_gcc(copts):
+    return select({_SANITIZED: [], "//conditions:default": copts})
+
+def _copts(copts, gcc_copts, package):
+    # Sanitized programs spend their time in these two layers, and their compiler everywhere else.
+    level = "-O1" if package.split("/")[0] in ["dnn", "graph"] else "-O0"
+    sanitized = select({_SANITIZED: [level, "-w"], "//conditions:default": []})
+    return _COPTS + copts + _with_gcc(_GCC_COPTS + gcc_copts) + sanitized
+
+def graft_library(name, srcs = [], copts = [], gcc_copts = [], implementation_deps = [], **kwargs):
     """A library whose headers are included as "graft/<path>"."""
     kwargs.setdefault("include_prefix", "graft/" + native.package_name())
-    cc_library(name = name, copts = _COPTS + copts, linkstatic = True, **kwargs)
+    batched = in_batches(name, srcs, kwargs.get("testonly"))
+    cc_library(
+        name = name,
+        srcs = batched.srcs,
+        copts = _copts(copts, gcc_copts, native.package_name()),
+        implementation_deps = implementation_deps + batched.deps,
+        linkstatic = True,
+        **kwargs
+    )
 
 def graft_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+    cc_binary(name = name, copts = _copts(copts, [], native.package_name()), **kwargs)
 
-def graft_test(name, deps = [], copts = [], size = "medium", **kwargs):
+def graft_test(name, srcs, deps = [], copts = [], size = "medium", **kwargs):
     """A GoogleTest program. Test code is not optimized: compiling it costs more than running it."""
+    batched = in_batches(name, srcs, testonly = True)
     cc_test(
         name = name,
-        copts = _COPTS + ["-O0"] + copts,
-        deps = deps + ["@env//:gtest_main"],
+        srcs = batched.srcs,
+        copts = _copts(["-O0"] + copts, [], native.package_name()),
+        deps = deps + batched.deps + ["@env//:gtest_main"],
         linkstatic = True,
         size = size,
         **kwargs
     )
 
-def simd_library(name, deps = [], copts = [], with_vnni = False, **kwargs):
-    """`name`.cc and .h, compiled by Highway for SSE2, SSE4, AVX2 and AVX-512, and VNNI if asked."""
+def simd_library(name, copts = [], with_vnni = False, **kwargs):
+    """`name`.cc, compiled by Highway for SSE2, SSE4, AVX2 and AVX-512, and VNNI if asked.
+
+    Sanitized builds have SSE2 and AVX2 alone, which halves their cost.
+    """
     graft_library(
         name = name,
         srcs = [name + ".cc"],
-        hdrs = [name + ".h"],
         copts = ["-Wno-psabi"] + copts,
-        # SSSE3, and the AVX-512 extensions.
-        local_defines = ["HWY_DISABLED_TARGETS=" + ("0x1078" if with_vnni else "0x10f8")],
-        deps = deps + ["//dnn/simd:dispatch"],
+        local_defines = select({
+            _SANITIZED: ["HWY_DISABLED_TARGETS=0x19f8"],
+            # SSSE3, and the AVX-512 extensions.
+            "//conditions:default": ["HWY_DISABLED_TARGETS=" + ("0x1078" if with_vnni else "0x10f8")],
+        }),
         **kwargs
     )
 

@@ -13,10 +13,9 @@ namespace graft::serialization::onnx {
 namespace {
 
 using dnn::Padding;
-using Param = opr::Convolution::Param;
 
-Param read_param(OnnxNode& node) {
-  Param param{.groups = node.integer("group", 1)};
+opr::Convolution::Param convolution_param(OnnxNode& node) {
+  opr::Convolution::Param param{.groups = node.integer("group", 1)};
   read_window(node, param);
   return param;
 }
@@ -32,7 +31,7 @@ SymbolVar add_bias(OnnxNode& node, SymbolVar y) {
 }
 
 SymbolVar convolution(OnnxNode& node) {
-  const Param param = read_param(node);
+  const opr::Convolution::Param param = convolution_param(node);
   filter_shape(node, node.input(1));
   return add_bias(node, opr::Convolution::make(node.input(0), node.input(1), param));
 }
@@ -43,7 +42,7 @@ class Cropping {
  public:
   explicit Cropping(OnnxNode& node)
       : node_(node),
-        param_(read_param(node)),
+        param_(convolution_param(node)),
         extra_(node.integers("output_padding")),
         wanted_(node.integers("output_shape")),
         filter_(filter_shape(node, node.input(1))) {
@@ -58,7 +57,7 @@ class Cropping {
                 rank_, " sizes, got ", wanted_);
   }
 
-  const Param& param() const { return param_; }
+  const opr::Convolution::Param& param() const { return param_; }
 
   // All the starts, then all the ends.
   std::vector<int64_t> amounts() const {
@@ -94,7 +93,7 @@ class Cropping {
   }
 
   OnnxNode& node_;
-  Param param_;
+  opr::Convolution::Param param_;
   std::vector<int64_t> extra_;
   std::vector<int64_t> wanted_;
   Shape filter_;
@@ -103,7 +102,7 @@ class Cropping {
 
 SymbolVar transposed_convolution(OnnxNode& node) {
   const Cropping cropping(node);
-  Param param = cropping.param();
+  opr::Convolution::Param param = cropping.param();
   param.padding = Padding::EXPLICIT;
   param.pads = cropping.amounts();
   const size_t rank = param.pads.size() / 2;

@@ -33,7 +33,7 @@ SymbolVar concat(OnnxNode& node) {
   return opr::Concat::make(node.inputs(), axis);
 }
 
-SymbolVarArray split(OnnxNode& node) {
+SymbolVarArray split_tensor(OnnxNode& node) {
   const auto count = static_cast<int64_t>(node.nr_outputs());
   const opr::Split::Param param{node.integer("axis", 0), count};
   const int64_t declared = node.integer("num_outputs", count);
@@ -150,7 +150,7 @@ void add_movement(ConverterTable& table) {
   table.add("Pad", pad);
   table.add("Slice", slice);
   table.add("SpaceToDepth", space_to_depth);
-  table.add("Split", split);
+  table.add("Split", split_tensor);
   table.add("Tile", tile);
   table.add("Transpose", transpose);
 }

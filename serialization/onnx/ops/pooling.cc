@@ -17,9 +17,8 @@ namespace graft::serialization::onnx {
 namespace {
 
 using opr::Pooling;
-using Mode = Pooling::Mode;
 
-Pooling::Param read_param(OnnxNode& node, Mode mode) {
+Pooling::Param read_param(OnnxNode& node, Pooling::Mode mode) {
   Pooling::Param param{
       .mode = mode, .window = node.integers("kernel_shape"), .ceil_mode = node.flag("ceil_mode")};
   read_window(node, param);
@@ -38,7 +37,7 @@ SymbolVar offsets(const OnnxNode& node, SymbolVar x, bool column_major) {
 
 SymbolVarArray max_pool(OnnxNode& node) {
   const bool column_major = node.flag("storage_order");
-  const Pooling::Param param = read_param(node, Mode::Max);
+  const Pooling::Param param = read_param(node, Pooling::Mode::Max);
   const SymbolVar x = node.input(0);
   const SymbolVar y = Pooling::make(x, param);
   if (!node.wants_output(1)) return {y};
@@ -46,7 +45,8 @@ SymbolVarArray max_pool(OnnxNode& node) {
 }
 
 SymbolVar average_pool(OnnxNode& node) {
-  const Mode mode = node.flag("count_include_pad") ? Mode::Average : Mode::AverageExcludePadding;
+  const Pooling::Mode mode = node.flag("count_include_pad") ? Pooling::Mode::Average
+                                                            : Pooling::Mode::AverageExcludePadding;
   return Pooling::make(node.input(0), read_param(node, mode));
 }
 
@@ -70,7 +70,7 @@ void pad_to_whole_windows(const OnnxNode& node, const Shape& input, Pooling::Par
 
 SymbolVar lp_pool(OnnxNode& node) {
   const double p = node.real("p", 2);
-  Pooling::Param param = read_param(node, Mode::Average);
+  Pooling::Param param = read_param(node, Pooling::Mode::Average);
   const SymbolVar x = node.input(0);
   if (param.ceil_mode && param.padding == dnn::Padding::EXPLICIT) {
     pad_to_whole_windows(node, x.type().shape, param);
@@ -97,11 +97,12 @@ void add_pooling(ConverterTable& table) {
   table.add("AveragePool", average_pool);
   table.add("LpPool", lp_pool);
   table.add("MaxPool", max_pool);
-  table.add("GlobalAveragePool",
-            [](OnnxNode& node) { return opr::global_pooling(node.input(0), Mode::Average); });
+  table.add("GlobalAveragePool", [](OnnxNode& node) {
+    return opr::global_pooling(node.input(0), Pooling::Mode::Average);
+  });
   table.add("GlobalLpPool", global_lp_pool);
   table.add("GlobalMaxPool",
-            [](OnnxNode& node) { return opr::global_pooling(node.input(0), Mode::Max); });
+            [](OnnxNode& node) { return opr::global_pooling(node.input(0), Pooling::Mode::Max); });
 }
 
 }  // namespace graft::serialization::onnx

@@ -23,7 +23,7 @@ namespace {
 using opr::Cast;
 using opr::Quantize;
 
-Quantize::Param read_param(OnnxNode& node) {
+Quantize::Param quantization_param(OnnxNode& node) {
   return {node.integer("axis", 1), node.integer("block_size", 0)};
 }
 
@@ -38,7 +38,7 @@ SymbolVar zero_point(OnnxNode& node, DType dtype) {
 }
 
 SymbolVar quantize(OnnxNode& node) {
-  const Quantize::Param param = read_param(node);
+  const Quantize::Param param = quantization_param(node);
   // Only the 8-bit floats can do anything but saturate.
   node.ignore("saturate");
   if (dtype_or(node, "precision", DType::Float32) != DType::Float32) node.refuse("precision");
@@ -50,7 +50,7 @@ SymbolVar quantize(OnnxNode& node) {
 }
 
 SymbolVar dequantize(OnnxNode& node) {
-  const Quantize::Param param = read_param(node);
+  const Quantize::Param param = quantization_param(node);
   const SymbolVar scale = node.input(1);
   const DType dtype = dtype_or(node, "output_dtype", scale.dtype());
   return Cast::make(
@@ -65,9 +65,9 @@ SymbolVarArray quantize_dynamically(OnnxNode& node) {
 }
 
 // An operand of a product, with its zero points.
-struct Integers {
-  Integers(SymbolVar given, SymbolVar zero_point) : values(given), zero(zero_point) {}
-  Integers(OnnxNode& node, size_t index, size_t zero_index)
+struct ZeroedIntegers {
+  ZeroedIntegers(SymbolVar given, SymbolVar zero_point) : values(given), zero(zero_point) {}
+  ZeroedIntegers(OnnxNode& node, size_t index, size_t zero_index)
       : values(node.input(index)), zero(node.optional_input(zero_index)) {
     if (is_absent(zero)) zero = values.make_scalar(0);
   }
@@ -87,7 +87,7 @@ SymbolVar by_rows(SymbolVar x) {
 }
 
 // The unusual forms go through float64, which holds any sum exactly.
-SymbolVar integer_product(const Integers& a, const Integers& b) {
+SymbolVar integer_product(const ZeroedIntegers& a, const ZeroedIntegers& b) {
   if (has_rank(b.values, 2) && is_single(a.zero))
     return opr::IntegerMatrixMul::make(a.values, b.values, a.zero, b.zero);
   const auto real = [](SymbolVar x) { return Cast::make(x, DType::Float64); };
@@ -96,7 +96,7 @@ SymbolVar integer_product(const Integers& a, const Integers& b) {
   return Cast::make(Cast::make(product, DType::Int64), DType::Int32);
 }
 
-SymbolVar integer_convolution(OnnxNode& node, const Integers& x, const Integers& w) {
+SymbolVar integer_convolution(OnnxNode& node, const ZeroedIntegers& x, const ZeroedIntegers& w) {
   opr::IntegerConvolution::Param param{.groups = node.integer("group", 1)};
   read_window(node, param);
   filter_shape(node, w.values);
@@ -123,7 +123,7 @@ SymbolVar quantized_convolution(OnnxNode& node) {
 SymbolVar quantized_gemm(OnnxNode& node) {
   const float alpha = node.real("alpha", 1);
   const bool transposes[] = {node.flag("transA"), node.flag("transB")};
-  Integers operands[] = {{node, 0, 2}, {node, 3, 5}};
+  ZeroedIntegers operands[] = {{node, 0, 2}, {node, 3, 5}};
   for (size_t i = 0; i < 2; ++i) {
     expect_rank(operands[i].values, 2, i == 0 ? "input A" : "input B");
     if (transposes[i]) operands[i].values = opr::Transpose::make(operands[i].values, {1, 0});
@@ -135,7 +135,8 @@ SymbolVar quantized_gemm(OnnxNode& node) {
   return Cast::make(sums, DType::Float32) * (node.input(1) * alpha * node.input(4));
 }
 
-SymbolVar scaled_product(const Integers& a, const Integers& b, SymbolVar scales, SymbolVar bias) {
+SymbolVar scaled_product(const ZeroedIntegers& a, const ZeroedIntegers& b, SymbolVar scales,
+                         SymbolVar bias) {
   const SymbolVar y = Cast::make(integer_product(a, b), scales.dtype()) * scales;
   return bias ? y + bias : y;
 }
@@ -152,13 +153,13 @@ SymbolVar product_to_float(OnnxNode& node) {
 
 // The floats that an input stands for, with the scale and the zero point after it.
 SymbolVar real_input(OnnxNode& node, size_t index) {
-  const Integers x(node, index, index + 2);
+  const ZeroedIntegers x(node, index, index + 2);
   return opr::Dequantize::make(x.values, node.input(index + 1), x.zero);
 }
 
 // `y` in the type of the input `like`, with the scale at `index` and the zero point after it.
 SymbolVar quantized_output(OnnxNode& node, SymbolVar y, size_t index, size_t like = 0) {
-  return Quantize::make(y, node.input(index), Integers(node, like, index + 1).zero);
+  return Quantize::make(y, node.input(index), ZeroedIntegers(node, like, index + 1).zero);
 }
 
 dnn::Format read_format(OnnxNode& node) {

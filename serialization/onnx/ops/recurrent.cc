@@ -21,7 +21,6 @@ namespace {
 
 using dnn::Cell;
 using opr::Transpose;
-using Param = opr::Recurrence::Param;
 
 struct KnownActivation {
   std::string_view name;
@@ -42,7 +41,7 @@ constexpr KnownActivation known_activations[] = {{"Relu"},
                                                  {"Elu", 1, {1}}};
 
 // Only the functions that have an alpha or a beta take the next one from those lists.
-void read_activations(OnnxNode& node, int64_t directions, Param& param) {
+void read_activations(OnnxNode& node, int64_t directions, opr::Recurrence::Param& param) {
   const std::vector<float> given[] = {node.reals("activation_alpha"),
                                       node.reals("activation_beta")};
   std::array<size_t, 2> used{};
@@ -142,7 +141,7 @@ class RecurrentLayer {
   OnnxNode& node_;
   bool batch_first_;
   int64_t directions_;
-  Param param_;
+  opr::Recurrence::Param param_;
   SymbolVar x_;
   SymbolVar units_;
   SymbolVar width_;

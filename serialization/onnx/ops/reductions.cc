@@ -16,7 +16,6 @@ namespace graft::serialization::onnx {
 namespace {
 
 using opr::Cast;
-using Mode = opr::Reduce::Mode;
 
 // The axes of one Reduce node.
 class Reduction {
@@ -34,10 +33,12 @@ class Reduction {
     }
   }
 
-  SymbolVar operator()(Mode mode, SymbolVar x) const { return reduce(mode, x, keep_dims_); }
+  SymbolVar operator()(opr::Reduce::Mode mode, SymbolVar x) const {
+    return reduce(mode, x, keep_dims_);
+  }
 
-  SymbolVar reduce(Mode mode, SymbolVar x, bool keep_dims) const {
-    if (does_nothing_) return mode == Mode::SumSquare ? x * x : x;
+  SymbolVar reduce(opr::Reduce::Mode mode, SymbolVar x, bool keep_dims) const {
+    if (does_nothing_) return mode == opr::Reduce::Mode::SumSquare ? x * x : x;
     if (!varying_axes_) return opr::Reduce::make(x, {mode, axes_, keep_dims});
     const SymbolVar y = reduce_varying(mode, x);
     return keep_dims ? y : opr::Squeeze::make(y, varying_axes_);
@@ -45,7 +46,7 @@ class Reduction {
 
  private:
   // Each axis becomes two, of which the second is reduced: (size, 1) or (1, size).
-  SymbolVar reduce_varying(Mode mode, SymbolVar x) const {
+  SymbolVar reduce_varying(opr::Reduce::Mode mode, SymbolVar x) const {
     const int rank = required_rank(node_, x);
     if (2 * rank > max_rank)
       node_.unsupported(cat("with axes that vary, above rank ", max_rank / 2));
@@ -70,16 +71,16 @@ class Reduction {
 };
 
 SymbolVar norm(const Reduction& reduction, SymbolVar x) {
-  return opr::sqrt(reduction(Mode::SumSquare, x));
+  return opr::sqrt(reduction(opr::Reduce::Mode::SumSquare, x));
 }
 
 SymbolVar log_sum(const Reduction& reduction, SymbolVar x) {
-  return opr::log(reduction(Mode::Sum, x));
+  return opr::log(reduction(opr::Reduce::Mode::Sum, x));
 }
 
 // Subtracting the maximum avoids overflow, except that an infinite one would give NaN.
 SymbolVar log_sum_exp(const Reduction& reduction, SymbolVar x) {
-  const SymbolVar largest = reduction.reduce(Mode::Max, x, true);
+  const SymbolVar largest = reduction.reduce(opr::Reduce::Mode::Max, x, true);
   const SymbolVar shift = opr::where(opr::abs(largest) < INFINITY, largest, x.make_scalar(0));
   const SymbolVar shifted = log_sum(reduction, opr::exp(x - shift));
   return shifted + opr::reshape_like(shift, shifted);
@@ -109,16 +110,17 @@ SymbolVar cumulate(OnnxNode& node, bool product) {
 }  // namespace
 
 void add_reductions(ConverterTable& table) {
-  constexpr std::pair<std::string_view, Mode> plain[] = {
-      {"ReduceMax", Mode::Max}, {"ReduceMean", Mode::Mean},
-      {"ReduceMin", Mode::Min}, {"ReduceProd", Mode::Product},
-      {"ReduceSum", Mode::Sum}, {"ReduceSumSquare", Mode::SumSquare},
+  constexpr std::pair<std::string_view, opr::Reduce::Mode> plain[] = {
+      {"ReduceMax", opr::Reduce::Mode::Max}, {"ReduceMean", opr::Reduce::Mode::Mean},
+      {"ReduceMin", opr::Reduce::Mode::Min}, {"ReduceProd", opr::Reduce::Mode::Product},
+      {"ReduceSum", opr::Reduce::Mode::Sum}, {"ReduceSumSquare", opr::Reduce::Mode::SumSquare},
   };
   for (const auto& [name, mode] : plain) {
     table.add(name, [mode](OnnxNode& node) { return Reduction(node)(mode, node.input(0)); });
   }
-  table.add("ReduceL1",
-            [](OnnxNode& node) { return Reduction(node)(Mode::Sum, opr::abs(node.input(0))); });
+  table.add("ReduceL1", [](OnnxNode& node) {
+    return Reduction(node)(opr::Reduce::Mode::Sum, opr::abs(node.input(0)));
+  });
   table.add("ReduceL2", in_floats(norm));
   table.add("ReduceLogSum", in_floats(log_sum));
   table.add("ReduceLogSumExp", in_floats(log_sum_exp));

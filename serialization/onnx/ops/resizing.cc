@@ -10,16 +10,15 @@ namespace graft::serialization::onnx {
 namespace {
 
 using opr::Resize;
-using Mode = Resize::Mode;
 using Aspect = dnn::ResizeAspect;
 using Coordinates = dnn::ResizeCoordinates;
 using Rounding = dnn::ResizeRounding;
 
 // Until opset 11 there was one way to place the samples.
 Resize::Param early_param(OnnxNode& node) {
-  return {.mode = node.choice<Mode>(
-              "mode",
-              {{"nearest", Mode::Nearest}, {"linear", Mode::Linear}, {"bilinear", Mode::Linear}}),
+  return {.mode = node.choice<Resize::Mode>("mode", {{"nearest", Resize::Mode::Nearest},
+                                                     {"linear", Resize::Mode::Linear},
+                                                     {"bilinear", Resize::Mode::Linear}}),
           .coordinates = Coordinates::Asymmetric,
           .rounding = Rounding::Floor};
 }
@@ -38,7 +37,7 @@ SymbolVar early_resize(OnnxNode& node) {
   const SymbolVar scales = node.input(1);
   const std::optional<HostTensorND> known = known_value(scales);
   const auto shrinks = [](double scale) { return scale < 1; };
-  if (param.mode != Mode::Nearest ||
+  if (param.mode != Resize::Mode::Nearest ||
       (known && std::ranges::none_of(known->to_vector<double>(), shrinks))) {
     return Resize::make(node.input(0), scales, param);
   }
@@ -48,10 +47,11 @@ SymbolVar early_resize(OnnxNode& node) {
   return Resize::make(shrunk, opr::max(scales, 1), param);
 }
 
-Resize::Param read_param(OnnxNode& node) {
+Resize::Param resize_param(OnnxNode& node) {
   Resize::Param param;
-  param.mode = node.choice<Mode>(
-      "mode", {{"nearest", Mode::Nearest}, {"linear", Mode::Linear}, {"cubic", Mode::Cubic}});
+  param.mode = node.choice<Resize::Mode>("mode", {{"nearest", Resize::Mode::Nearest},
+                                                  {"linear", Resize::Mode::Linear},
+                                                  {"cubic", Resize::Mode::Cubic}});
   param.coordinates = node.choice<Coordinates>(
       "coordinate_transformation_mode", {{"half_pixel", Coordinates::HalfPixel},
                                          {"half_pixel_symmetric", Coordinates::HalfPixelSymmetric},
@@ -79,7 +79,7 @@ Resize::Param read_param(OnnxNode& node) {
 
 SymbolVar resize(OnnxNode& node) {
   if (node.opset() < 11) return early_resize(node);
-  Resize::Param param = read_param(node);
+  Resize::Param param = resize_param(node);
   const SymbolVar region = node.optional_input(1);
   const SymbolVar scales = node.optional_input(2);
   const SymbolVar sizes = node.optional_input(3);

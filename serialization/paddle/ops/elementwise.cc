@@ -13,33 +13,33 @@ namespace {
 using opr::Cast;
 using opr::Elemwise;
 using Mode = Elemwise::Mode;
-using Row = std::pair<std::string_view, Mode>;
+using ModeRow = std::pair<std::string_view, Mode>;
 
-constexpr Row unary[] = {{"abs", Mode::Abs},        {"acos", Mode::Acos},
-                         {"acosh", Mode::Acosh},    {"asin", Mode::Asin},
-                         {"asinh", Mode::Asinh},    {"atan", Mode::Atan},
-                         {"atanh", Mode::Atanh},    {"bitwise_not", Mode::Not},
-                         {"ceil", Mode::Ceil},      {"cos", Mode::Cos},
-                         {"cosh", Mode::Cosh},      {"erf", Mode::Erf},
-                         {"exp", Mode::Exp},        {"expm1", Mode::Expm1},
-                         {"floor", Mode::Floor},    {"isinf_v2", Mode::IsInf},
-                         {"isnan_v2", Mode::IsNan}, {"log", Mode::Log},
-                         {"log1p", Mode::Log1p},    {"reciprocal", Mode::Reciprocal},
-                         {"relu", Mode::Relu},      {"sigmoid", Mode::Sigmoid},
-                         {"sign", Mode::Sign},      {"silu", Mode::Silu},
-                         {"sin", Mode::Sin},        {"sinh", Mode::Sinh},
-                         {"sqrt", Mode::Sqrt},      {"swish", Mode::Silu},
-                         {"tan", Mode::Tan},        {"tanh", Mode::Tanh}};
+constexpr ModeRow unary[] = {{"abs", Mode::Abs},        {"acos", Mode::Acos},
+                             {"acosh", Mode::Acosh},    {"asin", Mode::Asin},
+                             {"asinh", Mode::Asinh},    {"atan", Mode::Atan},
+                             {"atanh", Mode::Atanh},    {"bitwise_not", Mode::Not},
+                             {"ceil", Mode::Ceil},      {"cos", Mode::Cos},
+                             {"cosh", Mode::Cosh},      {"erf", Mode::Erf},
+                             {"exp", Mode::Exp},        {"expm1", Mode::Expm1},
+                             {"floor", Mode::Floor},    {"isinf_v2", Mode::IsInf},
+                             {"isnan_v2", Mode::IsNan}, {"log", Mode::Log},
+                             {"log1p", Mode::Log1p},    {"reciprocal", Mode::Reciprocal},
+                             {"relu", Mode::Relu},      {"sigmoid", Mode::Sigmoid},
+                             {"sign", Mode::Sign},      {"silu", Mode::Silu},
+                             {"sin", Mode::Sin},        {"sinh", Mode::Sinh},
+                             {"sqrt", Mode::Sqrt},      {"swish", Mode::Silu},
+                             {"tan", Mode::Tan},        {"tanh", Mode::Tanh}};
 
-constexpr Row binary[] = {
+constexpr ModeRow binary[] = {
     {"bitwise_and", Mode::And},      {"bitwise_or", Mode::Or},       {"bitwise_xor", Mode::Xor},
     {"elementwise_add", Mode::Add},  {"elementwise_div", Mode::Div}, {"elementwise_max", Mode::Max},
     {"elementwise_min", Mode::Min},  {"elementwise_mod", Mode::Mod}, {"elementwise_mul", Mode::Mul},
     {"elementwise_pow", Mode::Pow},  {"elementwise_sub", Mode::Sub}, {"equal", Mode::Equal},
     {"less_equal", Mode::LessEqual}, {"less_than", Mode::Less},      {"not_equal", Mode::NotEqual}};
 
-constexpr Row swapped[] = {{"greater_equal", Mode::LessEqual}, {"greater_than", Mode::Less}};
-constexpr Row logical[] = {
+constexpr ModeRow swapped[] = {{"greater_equal", Mode::LessEqual}, {"greater_than", Mode::Less}};
+constexpr ModeRow logical[] = {
     {"logical_and", Mode::And}, {"logical_or", Mode::Or}, {"logical_xor", Mode::Xor}};
 
 DType promoted(DType a, DType b) {

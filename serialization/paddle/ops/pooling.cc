@@ -20,10 +20,9 @@ namespace {
 
 using dnn::Padding;
 using opr::Pooling;
-using Mode = Pooling::Mode;
 using Sizes = std::vector<int64_t>;
 
-Pooling::Param param_of(const Window& window, const Sizes& kernel, Mode mode) {
+Pooling::Param param_of(const Window& window, const Sizes& kernel, Pooling::Mode mode) {
   return {.mode = mode,
           .format = window.format,
           .window = kernel,
@@ -60,7 +59,7 @@ SymbolVar inclusive_average(SymbolVar x, Window window, const Sizes& kernel) {
     }
   } else if (std::equal(window.pads.begin(), window.pads.begin() + rank,
                         window.pads.begin() + rank)) {
-    return Pooling::make(x, param_of(window, kernel, Mode::Average));
+    return Pooling::make(x, param_of(window, kernel, Pooling::Mode::Average));
   } else {
     Sizes zeros = window.pads;
     for (int i = 0; i < rank; ++i) zeros[rank + i] = std::min(zeros[i], zeros[rank + i]);
@@ -68,12 +67,12 @@ SymbolVar inclusive_average(SymbolVar x, Window window, const Sizes& kernel) {
     if (std::ranges::max(zeros) > 0) counted = opr::integers(graph, zeros);
   }
   if (counted) x = opr::Pad::make(x, counted, {}, opr::integers(graph, window.spatial_axes()));
-  return Pooling::make(x, param_of(window, kernel, Mode::AverageExcludePadding));
+  return Pooling::make(x, param_of(window, kernel, Pooling::Mode::AverageExcludePadding));
 }
 
 // Window i is [floor(i * size / count), ceil((i + 1) * size / count)). Each is gathered at the
 // length of the longest, by repeating its last element.
-SymbolVar adapt_axis(SymbolVar x, int axis, int64_t count, Mode mode) {
+SymbolVar adapt_axis(SymbolVar x, int axis, int64_t count, Pooling::Mode mode) {
   const SymbolVar size = size_of_axis(x, axis);
   const SymbolVar windows =
       with_trailing_axes(opr::arange(size.make_scalar(static_cast<double>(count))), 1);
@@ -81,7 +80,7 @@ SymbolVar adapt_axis(SymbolVar x, int axis, int64_t count, Mode mode) {
   const SymbolVar ends = ((windows + 1) * size + (count - 1)) / count;
   const SymbolVar places = starts + opr::arange((size - 1) / count + 2);
   const SymbolVar taps = opr::Gather::make(x, opr::min(places, ends - 1), axis);
-  if (mode == Mode::Max) return opr::reduce_max(taps, {axis + 1});
+  if (mode == Pooling::Mode::Max) return opr::reduce_max(taps, {axis + 1});
   const int after = x.type().shape.rank() - 1 - axis;
   const SymbolVar inside =
       opr::where(with_trailing_axes(places < ends, after), taps, x.make_scalar(0));
@@ -91,7 +90,7 @@ SymbolVar adapt_axis(SymbolVar x, int axis, int64_t count, Mode mode) {
 
 // The plain windows that cut an image into `counts` equal parts, if there are any.
 std::optional<Pooling::Param> even_windows(SymbolVar x, const Window& window, const Sizes& counts,
-                                           Mode mode) {
+                                           Pooling::Mode mode) {
   Pooling::Param param{.mode = mode, .format = window.format};
   for (int i = 0; i < window.rank; ++i) {
     const Dim size = x.type().shape[dnn::spatial_axis(window.format, i)];
@@ -102,7 +101,8 @@ std::optional<Pooling::Param> even_windows(SymbolVar x, const Window& window, co
   return param;
 }
 
-SymbolVar adaptive_pool(SymbolVar x, const Window& window, const Sizes& counts, Mode mode) {
+SymbolVar adaptive_pool(SymbolVar x, const Window& window, const Sizes& counts,
+                        Pooling::Mode mode) {
   if (std::ranges::max(counts) == 1) return opr::global_pooling(x, mode, window.format);
   if (const auto even = even_windows(x, window, counts, mode)) {
     return std::ranges::max(even->window) == 1 ? x : Pooling::make(x, *even);
@@ -120,8 +120,8 @@ SymbolVar image_of(Node& node, const Window& window) {
 
 SymbolVar pool(Node& node) {
   Window window(node, spatial_rank(node));
-  const Mode mode =
-      node.choice<Mode>("pooling_type", {{"max", Mode::Max}, {"avg", Mode::AverageExcludePadding}});
+  const Pooling::Mode mode = node.choice<Pooling::Mode>(
+      "pooling_type", {{"max", Pooling::Mode::Max}, {"avg", Pooling::Mode::AverageExcludePadding}});
   const SymbolVar x = image_of(node, window);
   if (node.flag("global_pooling")) {
     node.list("ksize");
@@ -129,12 +129,12 @@ SymbolVar pool(Node& node) {
   }
   const Sizes kernel = per_axis(node, "ksize", window.rank, 1);
   if (node.flag("adaptive")) {
-    if (mode == Mode::Max) node.unsupported("with an adaptive maximum");
+    if (mode == Pooling::Mode::Max) node.unsupported("with an adaptive maximum");
     return adaptive_pool(x, window, kernel, mode);
   }
   window.settle(x.type().shape, kernel);
   round_up(node, window, kernel);
-  if (mode != Mode::Max && !node.flag("exclusive", true))
+  if (mode != Pooling::Mode::Max && !node.flag("exclusive", true))
     return inclusive_average(x, window, kernel);
   return Pooling::make(x, param_of(window, kernel, mode));
 }
@@ -147,11 +147,11 @@ void max_pool_with_index(Node& node) {
   const Sizes kernel = is_global ? Sizes(window.rank, 1) : per_axis(node, "ksize", window.rank, 1);
   std::optional<Pooling::Param> param;
   if (is_global || node.flag("adaptive")) {
-    node.set("Out", {adaptive_pool(x, window, kernel, Mode::Max)});
-    param = even_windows(x, window, kernel, Mode::Max);
+    node.set("Out", {adaptive_pool(x, window, kernel, Pooling::Mode::Max)});
+    param = even_windows(x, window, kernel, Pooling::Mode::Max);
   } else {
     round_up(node, window, kernel);
-    param = param_of(window, kernel, Mode::Max);
+    param = param_of(window, kernel, Pooling::Mode::Max);
     node.set("Out", {Pooling::make(x, *param)});
   }
   if (!node.wants("Mask")) return;

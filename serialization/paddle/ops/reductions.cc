@@ -16,9 +16,8 @@ namespace {
 
 using opr::Cast;
 using opr::Reduce;
-using Mode = Reduce::Mode;
 
-Reduce::Param reduction(Node& node, Mode mode) {
+Reduce::Param reduction(Node& node, Reduce::Mode mode) {
   Reduce::Param param{mode, node.integers("axis"), node.flag("keepdim")};
   if (node.flag("reduce_all") || node.flag("asvector") || node.input().type().shape == Shape{})
     param.axes.clear();
@@ -30,12 +29,12 @@ SymbolVar sum(Node& node) {
   const bool widens = dtype == DType::Bool || dtype == DType::Int32;
   return Reduce::make(
       Cast::make(node.input(), node.dtype("out_dtype", widens ? DType::Int64 : dtype)),
-      reduction(node, Mode::Sum));
+      reduction(node, Reduce::Mode::Sum));
 }
 
 // Subtracting the maximum avoids overflow, except that an infinite one would give NaN.
 SymbolVar log_sum_exp(Node& node) {
-  const Reduce::Param param = reduction(node, Mode::Sum);
+  const Reduce::Param param = reduction(node, Reduce::Mode::Sum);
   const SymbolVar x = node.input();
   const SymbolVar largest = opr::reduce_max(x, param.axes, true);
   const SymbolVar shift = opr::where(opr::abs(largest) < INFINITY, largest, x.make_scalar(0));
@@ -46,13 +45,15 @@ SymbolVar log_sum_exp(Node& node) {
 SymbolVar norm(Node& node) {
   const double order = node.real("porder", 2);
   const SymbolVar x = node.input();
-  const auto reduce = [&](Mode mode, SymbolVar terms) {
+  const auto reduce = [&](Reduce::Mode mode, SymbolVar terms) {
     return Reduce::make(terms, reduction(node, mode));
   };
-  if (order == 2) return opr::sqrt(reduce(Mode::SumSquare, x));
-  if (order == 0) return reduce(Mode::Sum, Cast::make(Cast::make(x, DType::Bool), x.dtype()));
-  if (std::isinf(order)) return reduce(order > 0 ? Mode::Max : Mode::Min, opr::abs(x));
-  return opr::pow(reduce(Mode::Sum, opr::pow(opr::abs(x), order)), 1 / order);
+  if (order == 2) return opr::sqrt(reduce(Reduce::Mode::SumSquare, x));
+  if (order == 0)
+    return reduce(Reduce::Mode::Sum, Cast::make(Cast::make(x, DType::Bool), x.dtype()));
+  if (std::isinf(order))
+    return reduce(order > 0 ? Reduce::Mode::Max : Reduce::Mode::Min, opr::abs(x));
+  return opr::pow(reduce(Reduce::Mode::Sum, opr::pow(opr::abs(x), order)), 1 / order);
 }
 
 SymbolVar arg_reduce(Node& node, bool largest) {
@@ -84,15 +85,16 @@ void select_best(Node& node, SymbolVar count, bool largest) {
 }  // namespace
 
 void add_reductions(ConverterTable& table) {
-  constexpr std::pair<std::string_view, Mode> plain[] = {
-      {"reduce_amax", Mode::Max},  {"reduce_amin", Mode::Min}, {"reduce_max", Mode::Max},
-      {"reduce_mean", Mode::Mean}, {"reduce_min", Mode::Min},  {"reduce_prod", Mode::Product}};
+  constexpr std::pair<std::string_view, Reduce::Mode> plain[] = {
+      {"reduce_amax", Reduce::Mode::Max}, {"reduce_amin", Reduce::Mode::Min},
+      {"reduce_max", Reduce::Mode::Max},  {"reduce_mean", Reduce::Mode::Mean},
+      {"reduce_min", Reduce::Mode::Min},  {"reduce_prod", Reduce::Mode::Product}};
   for (const auto& [name, mode] : plain) {
     table.add(name,
               [mode](Node& node) { return Reduce::make(node.input(), reduction(node, mode)); });
   }
   for (const auto& [name, mode] :
-       {std::pair("reduce_all", Mode::Min), std::pair("reduce_any", Mode::Max)}) {
+       {std::pair("reduce_all", Reduce::Mode::Min), std::pair("reduce_any", Reduce::Mode::Max)}) {
     table.add(name, [mode](Node& node) {
       return Reduce::make(Cast::make(node.input(), DType::Bool), reduction(node, mode));
     });

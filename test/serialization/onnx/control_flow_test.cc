@@ -22,7 +22,7 @@ Fields body(const Names& carried, const Fields& rest) {
 }
 
 const Fields x_and_n = input("x", {"length"}) + input("n", {}, Int64);
-const HostTensorND sample = floats({3}, {1, 2, 3});
+const HostTensorND flow_sample = floats({3}, {1, 2, 3});
 
 // "list" is [x[:1], x[:2], ..., x[:n]].
 const Fields prefixes =
@@ -49,8 +49,8 @@ TEST(OnnxIf, BranchesSeeDifferentOuterValuesAndGiveDifferentShapes) {
             node("Neg", {"x"}, {"minus"}) +
             branch("c", {"y"}, node("Add", {"x", "w"}, {"a"}) + output("a"), output("minus")) +
             output("y")));
-  expect_result(network, {truth(true), sample}, floats({2, 3}, {11, 12, 13, 12, 13, 14}));
-  expect_result(network, {truth(false), sample}, floats({3}, {-1, -2, -3}));
+  expect_result(network, {truth(true), flow_sample}, floats({2, 3}, {11, 12, 13, 12, 13, 14}));
+  expect_result(network, {truth(false), flow_sample}, floats({3}, {-1, -2, -3}));
 }
 
 TEST(OnnxIf, ConvertersInABranchSeeOuterConstants) {
@@ -58,7 +58,7 @@ TEST(OnnxIf, ConvertersInABranchSeeOuterConstants) {
       model(input("c", {}, Bool) + input("x", {"1", "3"}) + initializer("axes", list({1})) +
             branch("c", {"y"}, node("ReduceSum", {"x", "axes"}, {"a"}) + output("a"), output("x")) +
             output("y")));
-  expect_result(network, {truth(true), sample.reshaped({1, 3})}, floats({1, 1}, {6}));
+  expect_result(network, {truth(true), flow_sample.reshaped({1, 3})}, floats({1, 1}, {6}));
 }
 
 TEST(OnnxIf, ABranchThatCannotRunFailsOnlyWhenItIsTaken) {
@@ -66,8 +66,9 @@ TEST(OnnxIf, ABranchThatCannotRunFailsOnlyWhenItIsTaken) {
       model(input("c", {}, Bool) + input("x", {"3"}) + initializer("square", list({2, 2})) +
             branch("c", {"y"}, node("Reshape", {"x", "square"}, {"a"}) + output("a"), output("x")) +
             output("y")));
-  expect_result(network, {truth(false), sample}, sample);
-  EXPECT_THAT(running(network, {truth(true), sample}), fails_with<Error>("cannot reshape [3]"));
+  expect_result(network, {truth(false), flow_sample}, flow_sample);
+  EXPECT_THAT(running(network, {truth(true), flow_sample}),
+              fails_with<Error>("cannot reshape [3]"));
 }
 
 TEST(OnnxLoop, WithoutIterationsAScanOutputHasTheShapeThatOneWouldHaveHad) {
@@ -76,7 +77,7 @@ TEST(OnnxLoop, WithoutIterationsAScanOutputHasTheShapeThatOneWouldHaveHad) {
                          node("Loop", {"n", "", "x"}, {"last", "y"},
                               body({"a"}, node("Neg", {"a"}, {"b"}) + output("b") + output("b"))) +
                          output("y")));
-  expect_result(network, {sample, number(0)}, HostTensorND::zeros({0, 3}));
+  expect_result(network, {flow_sample, number(0)}, HostTensorND::zeros({0, 3}));
 }
 
 TEST(OnnxLoop, ACarriedValueMayGrowAndANestedLoopSeesEveryLevel) {
@@ -179,9 +180,9 @@ TEST(OnnxScan, AtOpset8EachRowHasItsLength) {
 
 TEST(OnnxSequence, ALoopAppendsTensorsOfAnyShape) {
   const Network network = import_model(model(prefixes + joined("list")));
-  expect_result(network, {sample, number(3)}, floats({6}, {1, 1, 2, 1, 2, 3}));
-  expect_result(network, {sample, number(1)}, floats({1}, {1}));
-  EXPECT_THAT(running(network, {sample, number(0)}),
+  expect_result(network, {flow_sample, number(3)}, floats({6}, {1, 1, 2, 1, 2, 3}));
+  expect_result(network, {flow_sample, number(1)}, floats({1}, {1}));
+  EXPECT_THAT(running(network, {flow_sample, number(0)}),
               fails_with<Error>("nothing can be a position in the sequence"));
 }
 
@@ -189,7 +190,9 @@ TEST(OnnxSequence, PositionsCountFromBothEndsAndAreChecked) {
   const auto with = [](const Fields& rest) {
     return import_model(model(prefixes + input("p", {}, Int64) + rest));
   };
-  const auto at = [](int64_t position) { return Tensors{sample, number(2), number(position)}; };
+  const auto at = [](int64_t position) {
+    return Tensors{flow_sample, number(2), number(position)};
+  };
   const Network reading = with(node("SequenceAt", {"list", "p"}, {"y"}) + output("y"));
   const Network erasing = with(node("SequenceErase", {"list", "p"}, {"r"}) + joined("r"));
   const Network inserting = with(node("SequenceInsert", {"list", "x", "p"}, {"r"}) + joined("r"));
@@ -211,9 +214,9 @@ TEST(OnnxSequence, ItemsMayDifferInRank) {
                                              initializer("v", floats({}, {9})) +
                                              node("SequenceConstruct", {"x", "w", "v"}, {"s"}) +
                                              node("SequenceAt", {"s", "n"}, {"y"}) + output("y")));
-  expect_result(network, {sample, number(0)}, sample);
-  expect_result(network, {sample, number(1)}, ramp({2, 2}));
-  expect_result(network, {sample, number(2)}, floats({}, {9}));
+  expect_result(network, {flow_sample, number(0)}, flow_sample);
+  expect_result(network, {flow_sample, number(1)}, ramp({2, 2}));
+  expect_result(network, {flow_sample, number(2)}, floats({}, {9}));
 }
 
 TEST(OnnxSequence, SplitsAlongASizeThatVaries) {
@@ -236,7 +239,7 @@ TEST(OnnxSequence, MapsABodyOverItemsAndTensors) {
   const Network network = import_model(
       model(prefixes + node("SequenceMap", {"list", "one"}, {"m"}, graph_attribute("body", scale)) +
             joined("m")));
-  expect_result(network, {sample, number(3)}, list({2, 3, 4}));
+  expect_result(network, {flow_sample, number(3)}, list({2, 3, 4}));
 }
 
 TEST(OnnxSequence, IsNoTensor) {
@@ -264,9 +267,9 @@ TEST(OnnxOptional, ALoopFillsAnEmptyOne) {
       import_model(model(x_and_n + node("Optional", {}, {"none"}) +
                          node("Loop", {"n", "", "none"}, {"last"}, body({"o"}, step)) +
                          node("OptionalGetElement", {"last"}, {"y"}, named("get")) + output("y")));
-  expect_result(network, {sample, number(3)}, floats({3}, {3, 6, 9}));
+  expect_result(network, {flow_sample, number(3)}, floats({3}, {3, 6, 9}));
   EXPECT_THAT(
-      running(network, {sample, number(0)}),
+      running(network, {flow_sample, number(0)}),
       fails_with<Error>("'get': expected the optional's number of elements to be 1, got 0"));
 }
 
