@@ -2,15 +2,28 @@
 
 load("//tools/build:defs.bzl", "graft_library")
 load("//tools/build:plugin.bzl", "exported_libraries", "headers_of")
+load("//tools/build:shared_library.bzl", "graft_shared_library")
 load(":public_headers.bzl", "PUBLIC_HEADERS")
 
 package(default_visibility = ["//visibility:public"])
+
+exports_files([
+    "exports.lds",
+    "version.h",
+])
+
+graft_library(
+    name = "version",
+    hdrs = ["version.h"],
+    include_prefix = "graft",
+)
 
 graft_library(
     name = "graft",
     hdrs = ["graft.h"],
     include_prefix = "graft",
     deps = [
+        ":version",
         "//extension",
         "//graph",
         "//model",
@@ -37,6 +50,19 @@ exported_libraries(
     deps = [":graft"],
 )
 
+graft_shared_library(
+    name = "libgraft.so",
+    deps = [":plugin_host"],
+)
+
+# In place of ":graft", for code that goes into the packages.
+graft_library(
+    name = "shared",
+    srcs = [":libgraft.so"],
+    data = [":libgraft.so"],
+    deps = [":headers"],
+)
+
 graft_library(
     name = "testing",
     hdrs = ["testing.h"],
@@ -53,5 +79,6 @@ filegroup(
     srcs = [
         "graft.h",
         "testing.h",
+        "version.h",
     ] + PUBLIC_HEADERS,
 )

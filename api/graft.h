@@ -70,5 +70,6 @@
 #include "graft/serialization/serializer.h"
 #include "graft/train/fit.h"
 #include "graft/train/gradients.h"
+#include "graft/version.h"
 #include "graft/viz/hdf5.h"
 #include "graft/viz/terminal.h"

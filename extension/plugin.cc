@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "graft/graph/error_context.h"
+#include "graft/graph/module.h"
 #include "graft/graph/registration.h"
 #include "graft/serialization/file.h"
 
@@ -82,6 +83,7 @@ void open_library(const std::filesystem::path& path) {
     GRAFT_CHECK(failure == failures.by_handle.end(), failure->second);
     return;
   }
+  offer_symbols_to_libraries();
   // It is never closed, since nodes and plans point into it.
   void* handle = nullptr;
   try {

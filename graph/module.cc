@@ -14,14 +14,18 @@ namespace fs = std::filesystem;
 
 constexpr char anchor = 0;
 
-// The folder of the shared library or the program that holds this code.
-fs::path own_folder() {
+// The path of the shared library that holds this code, or null if the program holds it.
+const char* own_library() {
   Dl_info info;
   link_map* image = nullptr;
   dladdr1(&anchor, &info, reinterpret_cast<void**>(&image), RTLD_DL_LINKMAP);
-  const bool is_library = image != nullptr && *image->l_name != '\0';
+  return image != nullptr && *image->l_name != '\0' ? image->l_name : nullptr;
+}
+
+fs::path own_folder() {
+  const char* const library = own_library();
   std::error_code error;
-  const fs::path file = fs::canonical(is_library ? image->l_name : "/proc/self/exe", error);
+  const fs::path file = fs::canonical(library != nullptr ? library : "/proc/self/exe", error);
   GRAFT_CHECK(!error, "cannot find the folder that graft runs from: ", error.message());
   return file.parent_path();
 }
@@ -50,6 +54,10 @@ void* load_module(const Module& module) {
                            module.library, ": ", printable(cause != nullptr ? cause : ""));
   }
   return function;
+}
+
+void offer_symbols_to_libraries() {
+  if (const char* library = own_library()) dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
 }
 
 }  // namespace graft

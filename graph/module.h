@@ -17,4 +17,8 @@ struct Module {
 /// program's end.
 void* load_module(const Module& module);
 
+/// Lets libraries that are loaded later use graft's symbols without linking to it, even where it
+/// was itself loaded privately, as Python does.
+void offer_symbols_to_libraries();
+
 }  // namespace graft
