@@ -91,8 +91,9 @@ OperatorDefinition& OperatorDefinition::description(std::string text) {
   return *this;
 }
 
-OperatorDefinition& OperatorDefinition::version(int number) {
+OperatorDefinition& OperatorDefinition::version(int number, AttributeUpgrade upgrade) {
   rules_->version = number;
+  rules_->upgrade = std::move(upgrade);
   return *this;
 }
 
@@ -192,9 +193,10 @@ CustomOperator OperatorDefinition::define() const {
       rethrow_at(cat("the definition of the operator ", quote(rules_->name)));
     }
     const auto rules = std::make_shared<const CustomRules>(*rules_);
-    register_operator({rules->signature(), [rules](const Attributes& attributes) {
-                         return make_custom_operator(rules, attributes);
-                       }});
+    register_operator(
+        {rules->signature(),
+         [rules](const Attributes& attributes) { return make_custom_operator(rules, attributes); },
+         rules->upgrade});
     register_onnx_nodes(rules);
   });
   return CustomOperator(rules_->name);

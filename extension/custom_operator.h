@@ -14,6 +14,7 @@
 #include "graft/extension/kernel_call.h"
 #include "graft/extension/plugin.h"
 #include "graft/graph/pattern.h"
+#include "graft/graph/registry.h"
 
 namespace graft {
 
@@ -81,8 +82,9 @@ class OperatorDefinition {
   ~OperatorDefinition();
 
   OperatorDefinition& description(std::string text);
-  /// Raise it when a stored node would mean something else. Files of another version are refused.
-  OperatorDefinition& version(int number);
+  /// Raise it when a stored node would mean something else. Files of a later version are refused,
+  /// and so are those of an earlier one, unless `upgrade` brings their attributes up to date.
+  OperatorDefinition& version(int number, AttributeUpgrade upgrade = nullptr);
 
   /// The next input. "bias?" may be left off the end, and a last "parts..." stands for one or more.
   OperatorDefinition& argument(std::string name, Use use = Use::Data);

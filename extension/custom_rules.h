@@ -14,6 +14,7 @@ struct CustomRules {
   std::string name;
   std::string description;
   int version = 1;
+  AttributeUpgrade upgrade;
   std::vector<Argument> arguments;
   /// The arguments as `Signature` lists them.
   std::string argument_list;

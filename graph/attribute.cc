@@ -96,6 +96,8 @@ size_t enum_index(const Attribute& attribute, std::span<const std::string_view> 
   if (const auto* name = std::get_if<std::string>(&attribute.value)) {
     const auto found = std::ranges::find(names, *name);
     if (found != names.end()) return found - names.begin();
+    fail<UnsupportedError>("expected attribute ", quote(attribute.name), " to be one of ", names,
+                           ", got ", attribute);
   }
   fail_attribute(attribute, cat("one of ", names));
 }

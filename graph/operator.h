@@ -22,7 +22,8 @@ struct Signature {
   /// end, and "..." one or more.
   std::string_view arguments;
   std::string_view description;
-  /// Raised when a stored node would mean something else. Files of a later version are refused.
+  /// Raised when a stored node would mean something else. Files of a later version are refused, and
+  /// so are those of an earlier one, unless the operator has an `upgrade` (see registry.h).
   int version = 1;
 };
 
@@ -75,6 +76,9 @@ struct GradQuery {
   size_t wrt;
   /// Null for an output that the loss does not depend on. At least one is not.
   std::span<const SymbolVar> output_grads;
+  /// Empty at the first question about a node, and kept for the others. A rule that builds all the
+  /// inputs' gradients at once leaves them here, or its work would grow with their number squared.
+  SymbolVarArray& memo;
 
   SymbolVar input(size_t index) const { return node.input(index); }
   SymbolVar output(size_t index = 0) const { return node.output(index); }

@@ -5,10 +5,17 @@
 
 namespace graft {
 
+/// Rewrites the attributes of a node that was stored in an earlier `version` of its operator, so
+/// that they mean the same in the present one. It throws where no such attributes exist.
+using AttributeUpgrade = std::function<void(Attributes& attributes, int version)>;
+
 struct RegisteredOperator {
   Signature signature;
   /// Throws on an unknown attribute or a wrong value.
   std::function<std::shared_ptr<const Operator>(const Attributes&)> create;
+  /// If empty, files that hold an earlier version are refused. For an operator `Op` it is the
+  /// static function `Op::upgrade`, if there is one.
+  AttributeUpgrade upgrade;
 };
 
 /// Throws if the name is taken. The signature's strings must last as long as the program.
@@ -22,9 +29,12 @@ std::vector<const RegisteredOperator*> registered_operators();
 
 template <class Op>
 bool register_operator() {
-  register_operator({Op::signature, [](const Attributes& attributes) {
-                       return std::make_shared<Op>(from_attributes<typename Op::Param>(attributes));
-                     }});
+  RegisteredOperator entry{
+      Op::signature, [](const Attributes& attributes) {
+        return std::make_shared<Op>(from_attributes<typename Op::Param>(attributes));
+      }};
+  if constexpr (requires { &Op::upgrade; }) entry.upgrade = &Op::upgrade;
+  register_operator(std::move(entry));
   return true;
 }
 

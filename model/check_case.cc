@@ -33,7 +33,8 @@ NamedTensors load_numbered(const fs::path& data_set, std::string_view kind,
       fail<FileError>("expected ", kind, '_', tensors.size(), ".pb or .npy for the ", kind, ' ',
                       quote(info.name), ", found neither");
     }
-    tensors.add(info.name, load_tensor(*file));
+    // An output of another type is a finding, and not something to convert.
+    tensors.add(info.name, kind == "input" ? load_input(*file, info) : load_tensor(*file));
   }
   if (const auto extra = numbered(infos.size()); extra != entries.end()) {
     fail<FileError>("expected files for the model's ", infos.size(), ' ', kind, "s, found ",

@@ -4,6 +4,7 @@
 
 #include "graft/graph/evaluate.h"
 #include "graft/graph/tensor_generator.h"
+#include "graft/model/array_conversion.h"
 #include "graft/opr/resize.h"
 #include "graft/serialization/npy.h"
 #include "graft/serialization/onnx/tensor.h"
@@ -22,6 +23,32 @@ HostTensorND load_array(const InputFile& file) {
     error.add_context("expected .npy, .pb, PNG or JPEG");
     throw;
   }
+}
+
+HostTensorND load_array_for(const TensorInfo& input, const InputFile& file,
+                            const PictureOptions& picture,
+                            const std::function<void(const std::string&)>& warn) {
+  const HostTensorND array = load_array(file);
+  const bool is_pixels = holds_pixels(array.dtype(), input);
+  HostTensorND tensor;
+  try {
+    tensor = converted_for(input, is_pixels ? PixelScaling(array.layout(), picture)(array) : array);
+  } catch (Error& error) {
+    error.add_context(file.name());
+    throw;
+  }
+  if (!warn) return tensor;
+  if (const auto notice = conversion_notice(file.name(), array.dtype(), input, picture)) {
+    warn(*notice);
+  }
+  const PictureOptions plain;
+  if (is_pixels) {
+    if (picture.bgr) warn(cat(file.name(), " is an array, so its channels keep their order"));
+  } else if (picture.bgr || picture.white != plain.white || picture.mean != plain.mean ||
+             picture.std != plain.std) {
+    warn(cat(file.name(), " is an array, so the options for pictures do not apply to it"));
+  }
+  return tensor;
 }
 
 bool counts_channels(const Dim& dim) {
@@ -57,14 +84,7 @@ HostTensorND load_input(const std::filesystem::path& path, const TensorInfo& inp
                         const PictureOptions& picture,
                         const std::function<void(const std::string&)>& warn) {
   const auto file = InputFile::make_fs(path);
-  if (!is_picture(*file)) {
-    const PictureOptions plain;
-    if (warn && (picture.bgr || picture.white != plain.white || picture.mean != plain.mean ||
-                 picture.std != plain.std)) {
-      warn(cat(file->name(), " is an array, so the options for pictures do not apply to it"));
-    }
-    return load_array(*file);
-  }
+  if (!is_picture(*file)) return load_array_for(input, *file, picture, warn);
 
   const Shape wanted = batch_shape(input);
   const bool channels_last = !counts_channels(wanted[1]) && counts_channels(wanted[3]);

@@ -12,8 +12,10 @@ namespace graft {
 HostTensorND load_tensor(const std::filesystem::path& path,
                          const serialization::PictureOptions& picture = {});
 
-/// The same, but a picture gets the channels, layout, size and element type that `input` takes;
-/// integers go up to 255. `warn` hears of a change of size, and of options given for an array.
+/// The same, in the element type that `input` takes. A picture gets its channels, layout and size
+/// too, and goes up to 255 as integers. An array's floats may be rounded, but any other loss is an
+/// error; for a floating-point input, uint8 elements count as pixels. `warn` hears of a change of
+/// type or size, and of `picture` options that do not apply.
 HostTensorND load_input(
     const std::filesystem::path& path, const TensorInfo& input,
     const serialization::PictureOptions& picture = {},

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/model/array_conversion.h"
 #include "graft/model/folder.h"
 #include "graft/model/inputs.h"
 #include "graft/serialization/npy.h"
@@ -54,47 +55,6 @@ TensorShape fitted_shape(const TensorShape& given, const TensorInfo& input) {
   return shape;
 }
 
-// The arithmetic of `PictureOptions` on a float32 batch.
-class Normalization {
- public:
-  Normalization(const TensorShape& shape, DType dtype, const PictureOptions& picture)
-      : gain_(dtype == DType::Uint8 ? picture.white / 255 : 1),
-        mean_(picture.mean),
-        std_(picture.std) {
-    const auto channels = static_cast<int64_t>(std::max(mean_.size(), std_.size()));
-    const int axis = shape.ndim > 1 && shape[1] == channels ? 1 : shape.ndim - 1;
-    for (std::vector<float>* values : {&mean_, &std_}) {
-      if (values->size() == 1) values->resize(channels, values->front());
-      GRAFT_CHECK(std::ssize(*values) == channels &&
-                      (channels == 1 || (axis > 0 && shape[axis] == channels)),
-                  "expected one mean and deviation, or one for each channel of ", shape, ", got ",
-                  picture.mean.size(), " and ", picture.std.size());
-    }
-    run_ = shape.product(channels == 1 ? 1 : axis + 1, shape.ndim);
-  }
-
-  bool is_needed() const {
-    return gain_ != 1 || mean_ != std::vector<float>{0} || std_ != std::vector<float>{1};
-  }
-
-  void apply(HostTensorND& batch) const {
-    float* x = batch.ptr<float>();
-    const float* const end = x + batch.size();
-    for (size_t c = 0; x != end; c = (c + 1) % mean_.size(), x += run_) {
-      std::transform(x, x + run_, x, [gain = gain_, mean = mean_[c], std = std_[c]](float value) {
-        return (value * gain - mean) / std;
-      });
-    }
-  }
-
- private:
-  float gain_;
-  std::vector<float> mean_;
-  std::vector<float> std_;
-  // How many elements in a row belong to one channel.
-  int64_t run_ = 0;
-};
-
 bool names_picture(const fs::path& path) {
   std::string extension = path.extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -122,7 +82,10 @@ HostTensorND load_sample(const fs::path& path, const TensorInfo& input,
                          const PictureOptions& picture) {
   const auto file = serialization::InputFile::make_fs(path);
   if (!is_picture(*file)) file->reject("is neither a PNG nor a JPEG picture");
-  return load_input(path, input, picture, nullptr);
+  HostTensorND sample = load_input(path, input, picture, nullptr);
+  GRAFT_CHECK(sample.shape().ndim == 4, "expected ", input.type, " for the input ",
+              quote(input.name), ", got a batch of pictures");
+  return sample;
 }
 
 }  // namespace
@@ -135,47 +98,51 @@ Samples::Samples(const HostTensorND& array) {
 
 Samples::Samples(const HostTensorND& array, const TensorInfo& input, const PictureOptions& picture)
     : Samples(array) {
-  const DType dtype = input.type.dtype;
-  GRAFT_CHECK(is_floating(dtype) || !is_floating(array.dtype()), "expected ", dtype,
-              " for the input ", quote(input.name), ", got ", array.dtype());
   const HostTensorND fitted = array.reshaped(fitted_shape(array.shape(), input));
-  std::optional<Normalization> normalization;
-  if (is_floating(dtype)) normalization.emplace(fitted.shape(), array.dtype(), picture);
+  std::optional<PixelScaling> scaling;
+  if (is_floating(input.type.dtype)) scaling.emplace(fitted.layout(), picture);
   read_ = [=](Indices indices, int /*threads*/) {
-    HostTensorND batch = rows_of(fitted, indices);
-    if (normalization && normalization->is_needed()) {
-      batch = batch.astype(DType::Float32);
-      normalization->apply(batch);
-    }
-    return batch.astype(dtype);
+    const HostTensorND batch = rows_of(fitted, indices);
+    return converted_for(input, scaling ? (*scaling)(batch) : batch);
   };
+  // Most arrays of a wrong type show it at once, and not only in the middle of a long run.
+  take(0, std::min<int64_t>(size_, 2));
 }
 
-Samples Samples::open(const fs::path& path, const TensorInfo& input,
-                      const PictureOptions& picture) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    const std::shared_ptr file = serialization::InputFile::make_fs(path);
-    const HostTensorND array = serialization::map_npy(*file);
-    try {
-      Samples samples(array, input, picture);
-      // Pages that were read would otherwise stay, until the whole file is in memory.
-      samples.read_ = [read = samples.read_, file, taken = std::make_shared<std::atomic<size_t>>()](
-                          Indices indices, int threads) {
-        constexpr size_t most_bytes = size_t{8} << 20;
-        HostTensorND batch = read(indices, threads);
-        *taken += batch.bytes();
-        if (*taken > most_bytes) {
-          *taken = 0;
-          file->release(file->bytes());
-        }
-        return batch;
-      };
-      return samples;
-    } catch (Error& error) {
-      error.add_context(file->name());
-      throw;
-    }
+Samples Samples::open(const fs::path& path, const TensorInfo& input, const PictureOptions& picture,
+                      const std::function<void(const std::string&)>& warn) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    return of_folder(path, input, picture);
   }
+  const std::shared_ptr file = serialization::InputFile::make_fs(path);
+  if (is_picture(*file)) return Samples(load_sample(path, input, picture));
+  const HostTensorND array = is_npy(*file) ? serialization::map_npy(*file) : load_tensor(path);
+  Samples samples;
+  try {
+    samples = Samples(array, input, picture);
+  } catch (Error& error) {
+    error.add_context(file->name());
+    throw;
+  }
+  const auto notice = conversion_notice(file->name(), array.dtype(), input, picture);
+  if (notice && warn) warn(*notice);
+  // Pages that were read would otherwise stay, until the whole file is in memory.
+  samples.read_ = [read = samples.read_, file, taken = std::make_shared<std::atomic<size_t>>()](
+                      Indices indices, int threads) {
+    constexpr size_t most_bytes = size_t{8} << 20;
+    HostTensorND batch = read(indices, threads);
+    *taken += batch.bytes();
+    if (*taken > most_bytes) {
+      *taken = 0;
+      file->release(file->bytes());
+    }
+    return batch;
+  };
+  return samples;
+}
+
+Samples Samples::of_folder(const fs::path& path, const TensorInfo& input,
+                           const PictureOptions& picture) {
   const auto files = std::make_shared<std::vector<fs::path>>();
   list_pictures(path, {}, {}, *files);
   if (files->empty()) {
@@ -184,8 +151,6 @@ Samples Samples::open(const fs::path& path, const TensorInfo& input,
   }
   std::ranges::sort(*files);
   const TensorLayout first = load_sample(path / files->front(), input, picture).layout();
-  GRAFT_CHECK(first.ndim == 4, "expected ", input.type, " for the input ", quote(input.name),
-              ", got a batch of pictures");
   const TensorInfo settled{input.name, {first.dtype, first.shape()}};
 
   Samples samples;

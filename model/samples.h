@@ -20,10 +20,13 @@ class Samples {
   Samples(const HostTensorND& array, const TensorInfo& input,
           const serialization::PictureOptions& picture = {});
 
-  /// Maps a .npy array, or lists the PNG and JPEG files in a folder and below it, by name. They are
-  /// fitted as by `load_input`, and the first settles the sizes that `input` leaves open.
-  static Samples open(const std::filesystem::path& path, const TensorInfo& input,
-                      const serialization::PictureOptions& picture = {});
+  /// Maps a .npy array, reads an ONNX tensor or one picture, or lists the PNG and JPEG files in a
+  /// folder and below it, by name. Pictures are fitted as by `load_input`, and the first settles
+  /// the sizes that `input` leaves open. `warn` hears of a change of element type.
+  static Samples open(
+      const std::filesystem::path& path, const TensorInfo& input,
+      const serialization::PictureOptions& picture = {},
+      const std::function<void(const std::string&)>& warn = serialization::print_warning);
 
   int64_t size() const { return size_; }
   /// Of each sample, below the folder. Empty for an array.
@@ -35,6 +38,8 @@ class Samples {
 
  private:
   Samples() = default;
+  static Samples of_folder(const std::filesystem::path& path, const TensorInfo& input,
+                           const serialization::PictureOptions& picture);
 
   int64_t size_ = 0;
   std::function<HostTensorND(std::span<const int64_t> indices, int threads)> read_;

@@ -117,13 +117,14 @@ Implementation Concat::bind(const Binder& binder) const {
 }
 
 std::optional<SymbolVar> Concat::grad(const GradQuery& query) const {
+  if (!query.memo.empty()) return query.memo[query.wrt];
   const SymbolVar axis = integers(query.output().graph(), {param().axis});
   SymbolVarArray sizes;
   for (const SymbolVar part : query.node.inputs()) {
     sizes.push_back(Gather::make(part.symshape(), axis));
   }
-  return Split::make(query.output_grad(), make(sizes, 0),
-                     {param().axis, std::ssize(sizes)})[query.wrt];
+  query.memo = Split::make(query.output_grad(), make(sizes, 0), {param().axis, std::ssize(sizes)});
+  return query.memo[query.wrt];
 }
 
 void Concat::channels_last(ChannelsLast& layout) const {

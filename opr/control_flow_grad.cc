@@ -29,21 +29,24 @@ SymbolVarArray part(const SymbolVarArray& vars, size_t first, size_t count) {
   return {some.begin(), some.end()};
 }
 
-// `gradients` gives those of several inputs in one node. The nodes that are made for different
-// inputs are then identical, and merge. An input that has no gradient must not spoil the others.
+// `gradients` gives those of several inputs in one node. An input that has no gradient must not
+// spoil the others.
 SymbolVar gradient_among(const GradQuery& query, size_t first,
                          const std::function<SymbolVarArray(const Places&)>& gradients) {
   if (!query.node.op().traits().is_pure()) {
     fail<UnsupportedError>("a body that has state or draws random numbers has no gradient rule");
   }
-  const Places all = real_places(query.node.inputs(), first);
-  SymbolVar gradient;
-  try {
-    gradient = gradients(all)[std::ranges::find(all, query.wrt) - all.begin()];
-  } catch (const UnsupportedError&) {
-    gradient = gradients({query.wrt})[0];
+  if (query.memo.empty()) {
+    query.memo.resize(query.node.inputs().size());
+    const Places all = real_places(query.node.inputs(), first);
+    try {
+      const SymbolVarArray together = gradients(all);
+      for (size_t i = 0; i < all.size(); ++i) query.memo[all[i]] = together[i];
+    } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): each is tried alone below.
+    }
   }
-  return reshape_like(gradient, query.input(query.wrt));
+  const SymbolVar known = query.memo[query.wrt];
+  return reshape_like(known ? known : gradients({query.wrt})[0], query.input(query.wrt));
 }
 
 // One more loop records the carried values of each iteration, and another goes through them

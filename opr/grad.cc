@@ -147,17 +147,19 @@ class Backpropagation {
                                         node.name().empty() ? "" : cat(node.name(), "/grad"));
     try {
       SymbolVarArray without_rule;
+      VarSet lacking;
+      SymbolVarArray memo;
       std::vector<std::pair<SymbolVar, SymbolVar>> parts;
       for (const size_t i : wanted_inputs(node)) {
-        if (const std::optional<SymbolVar> part = gradient_by_rule({node, i, seeds})) {
+        if (const std::optional<SymbolVar> part = gradient_by_rule({node, i, seeds, memo})) {
           parts.emplace_back(node.input(i), *part);
-        } else if (std::ranges::find(without_rule, node.input(i)) == without_rule.end()) {
+        } else if (lacking.insert(node.input(i).node()).second) {
           without_rule.push_back(node.input(i));
         }
       }
       // The decomposition covers every input that a variable fills.
       for (const auto& [input, part] : parts) {
-        if (std::ranges::find(without_rule, input) == without_rule.end()) accumulate(input, part);
+        if (!lacking.contains(input.node())) accumulate(input, part);
       }
       if (!without_rule.empty()) pass_through_decomposition(node, seeds, without_rule);
     } catch (...) {

@@ -17,7 +17,7 @@ constexpr std::string_view git_lfs_mark = "version https://git-lfs";
 
 constexpr Mark marks[] = {
     {0, git_lfs_mark, "a Git LFS pointer (`git lfs pull` fetches the file that it stands for)"},
-    {0, "PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint"},
+    {0, "PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint or NumPy's .npz"},
     {0, "\x80\x02\x8a\x0a", "a pickled PyTorch checkpoint"},
     {0, "\x1f\x8b", "a gzip archive"},
     {257, "ustar", "a tar archive"},
@@ -29,6 +29,12 @@ constexpr Mark marks[] = {
     {0, "\x93NUMPY", "a NumPy array"},
     {0, "\x89PNG", "a PNG picture"},
     {0, "\xff\xd8\xff", "a JPEG picture"},
+    {0, "GIF8", "a GIF picture"},
+    {8, "WEBPVP8", "a WebP picture"},
+    {0, "II*\0"sv, "a TIFF picture"},
+    {0, "MM\0*"sv, "a TIFF picture"},
+    {4, "ftypheic", "a HEIC picture"},
+    {4, "ftypavif", "an AVIF picture"},
     {0, "<!DOCTYPE html", "a web page"},
     {0, "<!doctype html", "a web page"},
     {0, "<html", "a web page"},

@@ -32,6 +32,17 @@ const stored::Model& verified_model(Bytes graph) {
   return *stored::GetModel(graph.data());
 }
 
+// Why this program cannot make nodes of that version, or nothing if it can.
+std::optional<std::string> obstacle_to(std::string_view name, int version) {
+  const RegisteredOperator* entry = find_operator(name);
+  if (entry == nullptr) return "";
+  const int present = entry->signature.version;
+  if (version == present || (version >= 1 && version < present && entry->upgrade)) {
+    return std::nullopt;
+  }
+  return cat(" in version ", version, " instead of ", present);
+}
+
 // One error for all the operators that this program cannot make.
 void expect_operators(const stored::Model& model) {
   std::map<std::pair<std::string_view, int>, size_t> counts;
@@ -42,19 +53,25 @@ void expect_operators(const stored::Model& model) {
   }
   std::string missing;
   for (const auto& [op, count] : counts) {
-    const auto& [name, version] = op;
-    const RegisteredOperator* entry = find_operator(name);
-    if (entry != nullptr && entry->signature.version == version) continue;
-    missing += cat(missing.empty() ? "" : ", ", quote(name));
-    if (entry != nullptr) {
-      missing += cat(" in version ", version, " instead of ", entry->signature.version);
-    }
-    missing += cat(" (", count, count == 1 ? " node)" : " nodes)");
+    const std::optional<std::string> obstacle = obstacle_to(op.first, op.second);
+    if (!obstacle) continue;
+    missing += cat(missing.empty() ? "" : ", ", quote(op.first), *obstacle, " (", count,
+                   count == 1 ? " node)" : " nodes)");
   }
   if (missing.empty()) return;
   fail<UnsupportedError>("it needs operators that are not registered: ", missing,
                          ". Link the code that registers them, load their library with --plugin, "
                          "or use the version of graft that wrote the file");
+}
+
+std::shared_ptr<const Operator> make_operator(const RegisteredOperator& entry, int version,
+                                              Attributes attributes) {
+  if (version < entry.signature.version) entry.upgrade(attributes, version);
+  try {
+    return entry.create(attributes);
+  } catch (const UnsupportedError& error) {
+    fail<UnsupportedError>(error.what(), "; the file may need a newer graft or plug-in");
+  }
 }
 
 // Its errors do not name the file.
@@ -223,7 +240,8 @@ class Reader {
     for (const stored::Attribute* attribute : all(node.attributes())) {
       attributes.push_back({text(attribute->name()), read_value(*attribute)});
     }
-    std::shared_ptr<const Operator> op = find_operator(name)->create(attributes);
+    std::shared_ptr<const Operator> op =
+        make_operator(*find_operator(name), node.version(), std::move(attributes));
     if (tensor && op->source() != nullptr && op->source()->kind == Source::Kind::Parameter) {
       parameters_[{name, tensor}] = op;
     }

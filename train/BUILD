@@ -12,6 +12,7 @@ graft_library(
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
     data = [":libgraft_mpi.so"],
+    implementation_deps = ["@env//:json"],
     deps = ["//model"],
 )
 

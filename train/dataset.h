@@ -40,4 +40,9 @@ class Dataset {
   std::vector<int64_t> places_;
 };
 
+/// The names that a model's metadata gives to its classes, in order. Empty if it has none.
+std::vector<std::string> class_names_of(const Network& network);
+/// Stores them as a JSON list under the key "classes". No names remove that key.
+void set_class_names(Network& network, const std::vector<std::string>& names);
+
 }  // namespace graft::train

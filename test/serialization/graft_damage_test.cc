@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "graft/graph/registry.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/graft_container.h"
@@ -118,6 +119,47 @@ TEST_F(GraftDamage, AnOperatorOfAnotherVersionIsRefused) {
               fails_with<UnsupportedError>("'test.EveryKind' in version 3 instead of 2"));
   EXPECT_THAT(loading(saved_with(std::make_shared<OtherVersion<1>>())),
               fails_with<UnsupportedError>("in version 1 instead of 2"));
+}
+
+struct ShiftParam {
+  int64_t amount = 0;
+
+  void fields(auto&& field) { field("amount", amount); }
+};
+
+// Version 1 counted in tens.
+template <int version>
+class Shift final : public OperatorOf<Shift<version>, ShiftParam> {
+ public:
+  static constexpr Signature signature{"test.Shift", "x", "", version};
+  using OperatorOf<Shift, ShiftParam>::OperatorOf;
+
+  static void upgrade(Attributes& attributes, int stored) {
+    if (stored == 1) std::get<int64_t>(attributes[0].value) *= 10;
+  }
+  std::vector<TensorType> infer(const Inference& inputs) const override { return {inputs.type(0)}; }
+};
+
+TEST_F(GraftDamage, AnEarlierVersionIsUpgradedIfItsOperatorKnowsHow) {
+  register_operator<Shift<2>>();
+  const auto amount_after_loading = [](std::shared_ptr<const Operator> op) {
+    ComputingGraph graph;
+    const Network loaded = from_bytes(
+        to_bytes(Network::of(insert_node(std::move(op), {opr::scalar(graph, 1)}).outputs())));
+    return loaded.outputs[0].var.owner().try_cast_final<Shift<2>>()->param().amount;
+  };
+  EXPECT_EQ(amount_after_loading(std::make_shared<Shift<1>>(ShiftParam{7})), 70);
+  EXPECT_EQ(amount_after_loading(std::make_shared<Shift<2>>(ShiftParam{7})), 7);
+  EXPECT_THAT([&] { amount_after_loading(std::make_shared<Shift<3>>()); },
+              fails_with<UnsupportedError>("in version 3 instead of 2"));
+}
+
+TEST_F(GraftDamage, AnUnknownValueOfAnEnumerationAsksForANewerGraft) {
+  ComputingGraph graph;
+  const Bytes bytes =
+      to_bytes(Network::of({opr::Host2DeviceCopy::make(graph, {DType::Uint16, {}})}));
+  EXPECT_THAT(loading(replaced(bytes, "uint16", "uint17")),
+              fails_with<UnsupportedError>("may need a newer graft"));
 }
 
 TEST_F(GraftDamage, AnUnknownAttributeIsNamedWithItsNode) {

@@ -173,7 +173,7 @@ TEST_F(Command, BadFilesAndInputsEndWith1) {
   folder.write("cut.graft", model.substr(0, model.size() / 2));
   folder.write("page.onnx", "<!DOCTYPE html><html></html>");
   folder.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\n");
-  save_npy(small_x().astype(DType::Int32), folder / "int.npy");
+  save_npy(HostTensorND::full({1, 2}, 1e300, DType::Float64), folder / "huge.npy");
   save_npy(HostTensorND::full({3}, -1), folder / "negative.npy");
   const int64_t nr_files = folder.entry_count();
 
@@ -194,7 +194,7 @@ TEST_F(Command, BadFilesAndInputsEndWith1) {
   };
   run({}, "expected float32[batch, 2] for the input 'x', got nothing");
   run({"--input=b.npy"}, "float32[batch, 2], got float32[3]");
-  run({"--input=int.npy"}, "got int32[1, 2]");
+  run({"--input=huge.npy"}, "which float32 cannot hold");
   run({"--input=X=x.npy"}, "did you mean 'x'?");
   run({"--input=x.npy", "--input=x.npy"}, "model's 2 inputs, got 'x.npy' too");
   run({"--input=page.onnx"}, "expected .npy, .pb, PNG or JPEG");
