@@ -90,6 +90,12 @@ class DefinedOperator final : public Operator {
 
   void channels_last(ChannelsLast& layout) const override;
 
+  // A name may have been defined again.
+  bool same_as(const Operator& other) const override {
+    const auto* defined = dynamic_cast<const DefinedOperator*>(&other);
+    return defined != nullptr && defined->rules_ == rules_ && Operator::same_as(other);
+  }
+
  private:
   std::shared_ptr<const CustomRules> rules_;
   Signature signature_;

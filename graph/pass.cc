@@ -16,6 +16,12 @@ namespace {
 struct Passes {
   std::mutex mutex;
   std::map<std::string, Pass> by_name;
+  // Compilations that have begun go on using them.
+  std::vector<decltype(by_name)::node_type> retired;
+
+  void retire(const std::string& name) {
+    if (auto old = by_name.extract(name)) retired.push_back(std::move(old));
+  }
 };
 
 Passes& passes() {
@@ -74,7 +80,13 @@ void register_pass(Pass pass) {
             .add =
                 [pass = std::move(pass)] {
                   const std::scoped_lock lock(passes().mutex);
+                  passes().retire(pass.name);
                   passes().by_name.emplace(pass.name, pass);
+                },
+            .remove =
+                [name] {
+                  const std::scoped_lock lock(passes().mutex);
+                  passes().retire(name);
                 }});
   });
 }

@@ -1,6 +1,8 @@
 #include "graft/graph/registration.h"
 
+#include <algorithm>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -25,6 +27,35 @@ struct Batch {
 
 thread_local Batch* open_batch = nullptr;
 
+std::vector<Registration> gather(const std::function<void()>& body) {
+  Batch batch;
+  open_batch = &batch;
+  batch.fill(body);
+  open_batch = nullptr;
+  if (batch.first_error) std::rethrow_exception(batch.first_error);
+  return std::move(batch.registrations);
+}
+
+// Without a `key`, nothing is replaced, now or later.
+void commit(const std::vector<Registration>& registrations, const std::string* key) {
+  static std::mutex mutex;
+  static std::map<std::string, std::vector<Registration>> replaceable;
+  const std::scoped_lock lock(mutex);
+  const std::vector<Registration> earlier =
+      key != nullptr ? replaceable[*key] : std::vector<Registration>();
+  std::set<std::string_view> seen;
+  for (const Registration& entry : registrations) {
+    const bool replaces = std::ranges::count(earlier, entry.conflict, &Registration::conflict) > 0;
+    GRAFT_CHECK(seen.insert(entry.conflict).second && (replaces || !entry.is_taken()),
+                entry.conflict);
+  }
+  for (const Registration& entry : registrations) entry.add();
+  for (const Registration& entry : earlier) {
+    if (entry.remove && !seen.contains(entry.conflict)) entry.remove();
+  }
+  if (key != nullptr) replaceable[*key] = registrations;
+}
+
 }  // namespace
 
 size_t register_together(const std::function<void()>& body) {
@@ -32,20 +63,14 @@ size_t register_together(const std::function<void()>& body) {
     open_batch->fill(body);
     return 0;
   }
-  Batch batch;
-  open_batch = &batch;
-  batch.fill(body);
-  open_batch = nullptr;
-  if (batch.first_error) std::rethrow_exception(batch.first_error);
+  const std::vector<Registration> registrations = gather(body);
+  commit(registrations, nullptr);
+  return registrations.size();
+}
 
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  std::set<std::string_view> seen;
-  for (const Registration& entry : batch.registrations) {
-    GRAFT_CHECK(seen.insert(entry.conflict).second && !entry.is_taken(), entry.conflict);
-  }
-  for (const Registration& entry : batch.registrations) entry.add();
-  return batch.registrations.size();
+void register_again(const std::string& key, const std::function<void()>& body) {
+  GRAFT_CHECK(open_batch == nullptr, "cannot replace ", key, " while others are being registered");
+  commit(gather(body), &key);
 }
 
 void submit(Registration registration) {

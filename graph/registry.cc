@@ -11,6 +11,8 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::map<std::string_view, RegisteredOperator> entries;
+  // Plans, and threads that have found an entry, go on using it.
+  std::vector<decltype(entries)::node_type> replaced;
 };
 
 Registry& registry() {
@@ -28,6 +30,9 @@ void register_operator(RegisteredOperator entry) {
             .add =
                 [name, entry = std::move(entry)] {
                   const std::scoped_lock lock(registry().mutex);
+                  if (auto old = registry().entries.extract(name)) {
+                    registry().replaced.push_back(std::move(old));
+                  }
                   registry().entries.emplace(name, entry);
                 }});
   });

@@ -10,10 +10,18 @@ namespace graft::serialization {
 namespace onnx {
 namespace {
 
-// Entries are never removed, so one that has been found can be used without the lock.
 struct Registered {
   std::mutex mutex;
-  ConverterTable table;
+  std::map<ConverterTable::Key, OnnxConverter> entries;
+  // Entries are never destroyed, so one that has been found can be used without the lock.
+  std::vector<decltype(entries)::node_type> retired;
+
+  // An empty converter leaves no entry.
+  void set(const ConverterTable::Key& key, const OnnxConverter& converter) {
+    const std::lock_guard lock(mutex);
+    if (auto old = entries.extract(key)) retired.push_back(std::move(old));
+    if (converter) entries.emplace(key, converter);
+  }
 };
 
 Registered& registered() {
@@ -51,7 +59,8 @@ const OnnxConverter* ConverterTable::find(const Key& key) const {
 
 const OnnxConverter* find_registered_converter(const ConverterTable::Key& key) {
   const std::lock_guard lock(registered().mutex);
-  return registered().table.find(key);
+  const auto entry = registered().entries.find(key);
+  return entry == registered().entries.end() ? nullptr : &entry->second;
 }
 
 }  // namespace onnx
@@ -63,11 +72,8 @@ void register_onnx_converter(std::string_view domain, std::string_view op_type,
     GRAFT_CHECK(converter != nullptr, "expected a converter for ", quote(op_type), ", got none");
     submit({.conflict = onnx::conflict_of(key),
             .is_taken = [key] { return onnx::find_registered_converter(key) != nullptr; },
-            .add =
-                [key, converter = std::move(converter)] {
-                  const std::lock_guard lock(onnx::registered().mutex);
-                  onnx::registered().table.add(key.first, key.second, converter);
-                }});
+            .add = [key, converter] { onnx::registered().set(key, converter); },
+            .remove = [key] { onnx::registered().set(key, nullptr); }});
   });
 }
 
@@ -76,7 +82,7 @@ std::vector<std::pair<std::string, std::string>> supported_onnx_operators() {
   for (const auto& entry : onnx::built_in_converters().entries()) keys.insert(entry.first);
   for (const auto& entry : onnx::structural_converters()) keys.emplace("", entry.first);
   const std::lock_guard lock(onnx::registered().mutex);
-  for (const auto& entry : onnx::registered().table.entries()) keys.insert(entry.first);
+  for (const auto& entry : onnx::registered().entries) keys.insert(entry.first);
   return {keys.begin(), keys.end()};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "graft/graph/registration.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/reshape.h"
 
@@ -44,8 +45,21 @@ bool computes_in_bfloat16(const OperatorNode& node) {
 
 void register_onnx_spelling(const std::string& name, const std::string& domain,
                             const std::string& type) {
-  const std::scoped_lock lock(rules().mutex);
-  rules().custom[name] = {.type = type, .domain = domain == "ai.onnx" ? "" : domain};
+  const Spelling spelling{.type = type, .domain = domain == "ai.onnx" ? "" : domain};
+  register_together([&] {
+    submit({.conflict = cat("the operator ", quote(name), " has two spellings in ONNX"),
+            .is_taken = [] { return false; },
+            .add =
+                [name, spelling] {
+                  const std::scoped_lock lock(rules().mutex);
+                  rules().custom[name] = spelling;
+                },
+            .remove =
+                [name] {
+                  const std::scoped_lock lock(rules().mutex);
+                  rules().custom.erase(name);
+                }});
+  });
 }
 
 SymbolVarArray apply_rule(const OperatorNode& node) {
