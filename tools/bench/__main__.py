@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from .arguments import positive, race_parser
 from .chart import draw
 from .held_out import HELD_OUT
 from .int8 import INT8_MODELS, INT8_PEERS, race_int8, report_int8
@@ -23,24 +24,13 @@ from .sources import ModelUnavailableError
 TUNED = [model for model in MODELS if not model.is_quantized]
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a number above 0, got {text}")
-    return int(text)
-
-
 def parse_arguments() -> argparse.Namespace:
     names = [*(model.name for model in TUNED + HELD_OUT), *SCENARIOS, *INT8_MODELS]
-    parser = argparse.ArgumentParser(
-        "./dev bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = race_parser("./dev bench", __doc__, rounds=3, seconds=0.2)
     add = parser.add_argument
     add("--models", nargs="+", choices=names, default=names, metavar="NAME", help="what to run")
     add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="whom to race")
-    add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
     add("--starts", type=positive, default=2, help="processes that each runtime gets")
-    add("--rounds", type=positive, default=3, help="turns that each process gets")
-    add("--seconds", type=float, default=0.2, help="the length of a turn")
     chart = Path(os.environ["GRAFT_CACHE"], "speed.svg")
     add("--chart", type=Path, default=chart, metavar="FILE", help="where the chart goes")
     add("--int8", action="store_true", help="race the quantized models alone")

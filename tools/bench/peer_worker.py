@@ -1,10 +1,7 @@
 """Runs one peer, as `worker.py` tells it to. Arguments: the peer, its model, threads."""
 
 import importlib
-import os
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +9,7 @@ import numpy as np
 
 from .case import Array, load_numbered
 from .peers import PEERS, Peer, Run
-
-
-def milliseconds(work: Callable[[], None]) -> float:
-    start = time.perf_counter()
-    work()
-    return (time.perf_counter() - start) * 1e3
+from .process import milliseconds, serve
 
 
 class Commands:
@@ -60,16 +52,6 @@ class Commands:
         return []
 
 
-def main() -> None:
-    # Some peers print to standard output.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    name, model, threads = sys.argv[1:]
-    commands = Commands(PEERS[name], Path(model), int(threads))
-    for line in sys.stdin:
-        command, _, argument = line.rstrip("\n").partition(" ")
-        print(*getattr(commands, command)(argument), file=answers, flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    name, model, threads = sys.argv[1:]
+    serve(partial(Commands, PEERS[name], Path(model), int(threads)))

@@ -1,6 +1,7 @@
 """Checks every runtime's outputs, and times each in a process of its own, in turns."""
 
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,13 @@ class Result:
         return min(self.figures.get((runtime, threads, key), [float("inf")]))
 
 
+def in_turns(settings: Settings, runtimes: list[str]) -> Iterator[str]:
+    """Each runtime once in a round. The list rotates, so that none always goes first."""
+    for _ in range(settings.rounds):
+        yield from runtimes
+        runtimes.append(runtimes.pop(0))
+
+
 def graft_options(case: Case, threads: int) -> list[str]:
     return [f"--threads={threads}", *(f"--input={file}" for file in case.inputs)]
 
@@ -83,13 +91,8 @@ def heat(settings: Settings, runtimes: list[str], case: Case, threads: int, resu
                     raise
                 say(f"leaving out {runtime}: {error}")
                 runtimes.remove(runtime)
-        for _ in range(settings.rounds):
-            for runtime in runtimes:
-                result.add(
-                    runtime, threads, "median_ms", workers[runtime].median_ms(settings.seconds)
-                )
-            # No runtime always has the advantage of going first.
-            runtimes.append(runtimes.pop(0))
+        for runtime in in_turns(settings, runtimes):
+            result.add(runtime, threads, "median_ms", workers[runtime].median_ms(settings.seconds))
         for runtime, worker in workers.items():
             result.add(runtime, threads, "added_mib", worker.added_mib())
 

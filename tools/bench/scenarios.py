@@ -106,11 +106,10 @@ def decoded_case(start: Case) -> Case:
     return Case(folder)
 
 
-def against_baseline(title: str, times: dict[int, list[float]], ratio: str) -> str:
-    rows = [["Threads", GRAFT, title_of(BASELINE), ratio]]
+def against_baseline(title: str, times: dict[int, list[float]]) -> str:
+    rows = [["Threads", GRAFT, title_of(BASELINE), "Speed ratio"]]
     for threads, (ours, theirs) in times.items():
-        value = theirs / ours if ratio == "Speed ratio" else ours / theirs
-        rows.append([str(threads), figure(ours), figure(theirs), f"{value:.2f}"])
+        rows.append([str(threads), figure(ours), figure(theirs), f"{theirs / ours:.2f}"])
     return table(title, rows)
 
 
@@ -126,7 +125,7 @@ def decoding(settings: Settings) -> str:
                     best[place] = min(best[place], *worker.ask("stream", DECODED_TOKENS))
                     accept(expected, worker.error(expected), runtime)
     title = f"Milliseconds for DistilGPT2 to decode {DECODED_TOKENS} tokens, planning included:"
-    return against_baseline(title, times, "Speed ratio")
+    return against_baseline(title, times)
 
 
 def write_chain(target: Path, _shared: Path) -> None:
@@ -157,7 +156,7 @@ def tiny_nodes(settings: Settings) -> str:
     result = race(replace(settings, peers=[BASELINE]), raced_case(CHAIN))
     times = {n: [result.best(GRAFT, n), result.best(BASELINE, n)] for n in settings.threads}
     title = f"Milliseconds for a chain of {CHAIN_LENGTH} nodes on 8 numbers:"
-    return against_baseline(title, times, "Time ratio")
+    return against_baseline(title, times)
 
 
 SCENARIOS: dict[str, Callable[[Settings], str]] = {

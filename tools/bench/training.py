@@ -4,19 +4,18 @@ import argparse
 import json
 import math
 import os
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .__main__ import positive
+from .arguments import race_parser
 from .prepare import drafting, say
+from .process import module_command, running
 from .programs import RaceError, call
-from .race import Result, Settings
+from .race import Result, Settings, in_turns
 from .report import figure, mean_of, method, on_threads, speed_ratio, table
 from .training_models import DEEP_MODEL, LEARNING_RATE, TRAINING_MODELS, TrainingModel, export
 from .worker import GRAFT
@@ -51,37 +50,6 @@ def time_graft(settings: Settings, folder: Path, threads: int, *more: str) -> An
     return json.loads(call(settings.graft, "bench", folder / "model.onnx", *options))
 
 
-class PyTorch:
-    """A process of training_worker.py, which waits between its turns."""
-
-    def __init__(self, process: subprocess.Popen[str]) -> None:
-        self.process = process
-        self.losses: list[float] = self.answer()["losses"]
-
-    def answer(self) -> Any:
-        assert self.process.stdout is not None
-        line = self.process.stdout.readline()
-        if not line:
-            raise RaceError(f"PyTorch ended with {self.process.wait()}")
-        return json.loads(line)
-
-    def turn(self, seconds: float) -> Any:
-        print(seconds, file=self.process.stdin, flush=True)
-        return self.answer()
-
-
-@contextmanager
-def pytorch(folder: Path, layout: str, threads: int) -> Iterator[PyTorch]:
-    command = [sys.executable, "-P", "-s", "-m", f"{__package__}.training_worker"]
-    command += [folder.name, str(folder), layout, str(threads)]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-        try:
-            yield PyTorch(process)
-        finally:
-            process.kill()
-
-
 def loss_error(losses: list[float], expected: list[float]) -> float:
     errors = [abs(own / other - 1) for own, other in zip(losses, expected, strict=False)]
     if not all(error <= limit for error, limit in zip(errors, LOSS_TOLERANCES, strict=True)):
@@ -89,22 +57,25 @@ def loss_error(losses: list[float], expected: list[float]) -> float:
     return max(errors)
 
 
-def heat(settings: Settings, folder: Path, threads: int, result: Result) -> None:
+def race_steps(settings: Settings, folder: Path, threads: int, result: Result) -> None:
     with ExitStack() as stack:
-        peers = {name: stack.enter_context(pytorch(folder, name, threads)) for name in LAYOUTS}
-        runtimes = [GRAFT, *peers]
-        for _ in range(settings.rounds):
-            for runtime in runtimes:
-                if runtime == GRAFT:
-                    figures = time_graft(settings, folder, threads)
-                    error = max(loss_error(figures["losses"], p.losses) for p in peers.values())
-                    result.errors[GRAFT] = max(error, result.errors.get(GRAFT, 0))
-                else:
-                    figures = peers[runtime].turn(settings.seconds)
-                for key in ("median_ms", "added_mib"):
-                    result.add(runtime, threads, key, figures[key])
-            # No runtime always has the advantage of going first.
-            runtimes.append(runtimes.pop(0))
+        peers, expected = {}, []
+        for layout in LAYOUTS:
+            command = [*module_command("training_worker"), folder.name, folder, layout, threads]
+            peers[layout] = stack.enter_context(running(*command))
+            peers[layout].ask("ready")
+            expected.append(peers[layout].open())
+        for runtime in in_turns(settings, [GRAFT, *peers]):
+            if runtime == GRAFT:
+                figures = time_graft(settings, folder, threads)
+                error = max(loss_error(figures["losses"], losses) for losses in expected)
+                result.errors[GRAFT] = max(error, result.errors.get(GRAFT, 0))
+                time, memory = figures["median_ms"], figures["added_mib"]
+            else:
+                time = peers[runtime].median_ms(settings.seconds)
+                memory = peers[runtime].added_mib()
+            result.add(runtime, threads, "median_ms", time)
+            result.add(runtime, threads, "added_mib", memory)
 
 
 def memory_ratio(result: Result, threads: int) -> float:
@@ -150,16 +121,9 @@ def budget_table(settings: Settings) -> str:
 
 def parse_arguments() -> argparse.Namespace:
     names = [model.name for model in (*TRAINING_MODELS, DEEP_MODEL)]
-    parser = argparse.ArgumentParser(
-        "./dev bench --train",
-        description=__doc__,
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
-    )
+    parser = race_parser("./dev bench --train", __doc__, rounds=2, seconds=1.0)
     add = parser.add_argument
     add("--models", nargs="+", choices=names, default=names, metavar="NAME", help="what to run")
-    add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
-    add("--rounds", type=positive, default=2, help="turns that each runtime gets")
-    add("--seconds", type=float, default=1.0, help="the least length of a turn")
     add("--graft", type=Path, default=os.environ["GRAFT_COMMAND"], help="the program to time")
     return parser.parse_args()
 
@@ -172,7 +136,7 @@ def main() -> None:
     for result in results:
         say(f"next is {result.model}")
         for threads in settings.threads:
-            heat(settings, prepared(models[result.model]), threads, result)
+            race_steps(settings, prepared(models[result.model]), threads, result)
     print("## Training", method(settings), sep="\n\n", end="\n\n")
     if results:
         print(*(race_table(results, n) for n in settings.threads), sep="\n\n", end="\n\n")

@@ -14,7 +14,7 @@ from typing import Any
 from ..case import Array, Case
 from ..peer_worker import Commands
 from ..peers import Peer, Run
-from ..worker import FEWEST_RUNS
+from ..process import FEWEST_RUNS
 
 SETTINGS = [
     ("passes", "onednn"),

@@ -1,6 +1,5 @@
 """Races graft against Paddle's predictor on the PP-OCRv3 detector, and against itself on twins."""
 
-import argparse
 import json
 import os
 import shutil
@@ -11,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..__main__ import positive
+from ..arguments import race_parser
 from ..case import Case
 from ..prepare import drafting, say
 from ..programs import RaceError, call
-from ..race import Settings, accept, graft_error, graft_options
+from ..race import Settings, accept, graft_error, graft_options, in_turns
 from ..report import table
 from .names import TWINS
 from .predictor import SETTINGS
@@ -70,13 +69,10 @@ def best_paddle(settings: Settings, version: str, case: Case, threads: int) -> t
     return best, trials[best][1]
 
 
-def in_turns(settings: Settings, title: str, timers: dict[str, Timer]) -> str:
-    names = list(timers)
-    times: dict[str, list[float]] = {name: [] for name in names}
-    for _ in range(settings.rounds):
-        for name in names:
-            times[name].append(timers[name]())
-        names.append(names.pop(0))
+def timed_table(settings: Settings, title: str, timers: dict[str, Timer]) -> str:
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    for name in in_turns(settings, list(timers)):
+        times[name].append(timers[name]())
     first = min(next(iter(times.values())))
     rows = [[name, f"{min(all_):.3f}", f"{min(all_) / first:.2f}"] for name, all_ in times.items()]
     return table(title, [["Runtime", "Milliseconds", "Over the first"], *rows])
@@ -102,15 +98,12 @@ def race(settings: Settings, threads: int) -> list[str]:
         }
     else:
         say(f"skipping PP-OCR: it is not in {shared}")
-    return [in_turns(settings, f"{what}, --threads {threads}:", races[what]) for what in races]
+    return [timed_table(settings, f"{what}, --threads {threads}:", races[what]) for what in races]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("./dev bench --paddle", description=__doc__)
+    parser = race_parser("./dev bench --paddle", __doc__, rounds=5, seconds=1.0)
     add = parser.add_argument
-    add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="thread counts")
-    add("--rounds", type=positive, default=5, help="turns that each runtime gets")
-    add("--seconds", type=float, default=1.0, help="the length of a turn")
     add("--graft", type=Path, default=os.environ["GRAFT_COMMAND"], help="the program to time")
     given = parser.parse_args()
     settings = Settings(given.graft, [], given.threads, given.rounds, given.seconds)
