@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/simd/add.h"
 #include "graft/dnn/thread_pool.h"
@@ -51,11 +52,7 @@ Kernel bind_simd(const Add::Param& param, const Problem& problem) {
 
 Priority eigen_priority(const Add::Param& /*param*/, const Problem& problem) {
   const bool applies = problem.has_only(DType::Float32) || problem.has_only(DType::Float64);
-  return applies ? Priority::Low : Priority::NotApplicable;
-}
-
-Priority simd_priority(const Add::Param& /*param*/, const Problem& problem) {
-  return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
+  return priority_if(applies, Priority::Low);
 }
 
 }  // namespace
@@ -65,7 +62,7 @@ std::span<const Algorithm<Add::Param>> Add::algorithms() {
       {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
        bind_reference},
       {"eigen", eigen_priority, bind_eigen},
-      {"simd", simd_priority, bind_simd},
+      {"simd", on_float32<Priority::Normal>, bind_simd},
   };
   return list;
 }

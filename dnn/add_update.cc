@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/error.h"
 #include "graft/dnn/simd/add_update.h"
@@ -56,7 +57,7 @@ std::span<const Algorithm<AddUpdate::Param>> AddUpdate::algorithms() {
        bind_update_reference},
       {"simd",
        [](const Param&, const Problem& problem) {
-         return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
+         return priority_if(problem.has_only(DType::Float32), Priority::Normal);
        },
        bind_update_simd},
   };

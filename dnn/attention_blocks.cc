@@ -20,8 +20,6 @@ constexpr int64_t few_queries = 3;
 constexpr float hidden = -1e30F;
 constexpr float visible = -1e29F;
 
-int64_t whole_lines(int64_t floats) { return divide_up(floats, line_floats) * line_floats; }
-
 // The length of `keys` without those at the end that `mask` hides from all of its `rows`.
 int64_t unhidden_keys(const ScoreMask& mask, int64_t rows, int64_t keys) {
   int64_t length = 1;
@@ -55,8 +53,10 @@ class AttentionBlocks {
         offsets_(reads_in_place_ ? strided_offsets(g_.keys, g_.k.row)
                                  : strided_offsets(block_, g_.q.row)),
         score_offsets_(strided_offsets(block_, pitch_)),
-        key_floats_(reads_in_place_ ? 0 : whole_lines(by_keys_.packed_width() * g_.depth)),
-        value_floats_(reads_in_place_ ? 0 : whole_lines(by_values_.packed_width() * g_.keys)) {}
+        key_floats_(reads_in_place_ ? 0
+                                    : round_up(by_keys_.packed_width() * g_.depth, line_floats)),
+        value_floats_(
+            reads_in_place_ ? 0 : round_up(by_values_.packed_width() * g_.keys, line_floats)) {}
 
   Kernel kernel() && {
     Kernel result{.workspace_bytes = threads_ * share_floats() * sizeof(float),

@@ -31,11 +31,11 @@ struct BandKernel {
 
   /// The smallest band that has these rows.
   IndexRange enclosing(IndexRange rows) const {
-    return {rows.begin / step * step, std::min(divide_up(rows.end, step) * step, height.output)};
+    return {rows.begin / step * step, std::min(round_up(rows.end, step), height.output)};
   }
   /// Empty if the band reads only padding.
   IndexRange input_rows(IndexRange band) const {
-    const int64_t last = height.source(divide_up(band.end, step) * step - 1, height.kernel - 1);
+    const int64_t last = height.source(round_up(band.end, step) - 1, height.kernel - 1);
     return {std::clamp<int64_t>(height.source(band.begin, 0), 0, height.input),
             std::clamp<int64_t>(last + 1, 0, height.input)};
   }

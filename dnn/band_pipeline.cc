@@ -129,7 +129,7 @@ class Pipeline {
     const ConvAxis& next = stages_[i + 1].kernel.height;
     const int64_t read = (places_[i + 1].band - 1) * next.stride + next.extent();
     const int64_t rows = std::min(read + own.fewest_rows + 2 * own.step - 3, own.height.output);
-    return divide_up(rows, own.step) * own.step;
+    return round_up(rows, own.step);
   }
 
   float* buffer(const Walk& walk, size_t i) const {

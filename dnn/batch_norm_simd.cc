@@ -1,4 +1,5 @@
 #include "graft/dnn/batch_norm_algorithms.h"
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/simd/batch_norm.h"
 #include "graft/dnn/thread_pool.h"
 
@@ -17,7 +18,7 @@ class Sweeps {
   Sweeps(const AroundAxis& channels, int threads)
       : channels_(channels),
         rows_(channels.inner == 1 ? channels.outer : channels.outer * channels.size),
-        pitch_((channels.size + 15) / 16 * 16),
+        pitch_(round_up(channels.size, line_floats)),
         threads_(
             static_cast<int>(std::min<int64_t>(threads_for(threads, channels.elements()), rows_))) {
   }

@@ -1,5 +1,6 @@
 #include "graft/dnn/cast.h"
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/simd/cast.h"
 #include "graft/dnn/thread_pool.h"
@@ -49,7 +50,7 @@ Kernel bind_reference(const Cast::Param& /*param*/, const Problem& problem) {
 
 Priority contiguous_priority(const Cast::Param& /*param*/, const Problem& problem) {
   const bool applies = problem.inputs[0].is_contiguous() && problem.outputs[0].is_contiguous();
-  return applies ? Priority::Normal : Priority::NotApplicable;
+  return priority_if(applies, Priority::Normal);
 }
 
 Kernel bind_contiguous(const Cast::Param& /*param*/, const Problem& problem) {

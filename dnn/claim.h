@@ -1,9 +1,13 @@
-// Priorities that depend on nothing but element types.
+// How algorithms claim problems.
 #pragma once
 
 #include "graft/dnn/kernel.h"
 
 namespace graft::dnn {
+
+constexpr Priority priority_if(bool applies, Priority priority) {
+  return applies ? priority : Priority::NotApplicable;
+}
 
 inline bool any_problem(const Problem& /*problem*/) { return true; }
 
@@ -18,7 +22,13 @@ inline bool gives_float32_or_float64(const Problem& problem) {
 /// The priority of an algorithm that claims `Claim` wherever `Applies`.
 template <Priority Claim, bool (*Applies)(const Problem&) = any_problem, class Param>
 Priority claim(const Param& /*param*/, const Problem& problem) {
-  return Applies(problem) ? Claim : Priority::NotApplicable;
+  return priority_if(Applies(problem), Claim);
+}
+
+/// The claim of an algorithm that takes any problem in float32.
+template <Priority priority, class Param>
+Priority on_float32(const Param& /*param*/, const Problem& problem) {
+  return priority_if(problem.has_only(DType::Float32), priority);
 }
 
 }  // namespace graft::dnn

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "graft/dnn/channels_last.h"
+#include "graft/dnn/claim.h"
 #include "graft/dnn/convolution_algorithms.h"
 #include "graft/dnn/convolution_depthwise.h"
 #include "graft/dnn/convolution_depthwise_gradients.h"
@@ -22,12 +23,7 @@ namespace {
 template <class Param>
 Priority reference_priority(const Param& /*param*/, const Problem& problem) {
   const bool applies = problem.has_only(DType::Float32) || problem.has_only(DType::Float64);
-  return applies ? Priority::Reference : Priority::NotApplicable;
-}
-
-template <class Param>
-Priority onednn_priority(const Param& /*param*/, const Problem& problem) {
-  return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
+  return priority_if(applies, Priority::Reference);
 }
 
 Format& format_of(Convolution::Param& param) { return param.format; }
@@ -50,7 +46,8 @@ Kernel bind_as_nhwc(typename Op::Param param, const Problem& problem, const Bind
 
 template <class Op, auto bind>
 constexpr Algorithm<typename Op::Param> onednn_algorithm{
-    "onednn", onednn_priority, [](const typename Op::Param& param, const Problem& problem) {
+    "onednn", on_float32<Priority::Low>,
+    [](const typename Op::Param& param, const Problem& problem) {
       return bind_as_nhwc<Op>(param, problem, bind);
     }};
 
@@ -61,7 +58,7 @@ constexpr Algorithm<typename Op::Param> transposing_algorithm{
     [](const typename Op::Param& param, const Problem& problem) {
       typename Op::Param copy = param;
       const bool applies = format_of(copy) == Format::NCHW && problem.has_only(DType::Float32);
-      return applies ? Priority::Normal : Priority::NotApplicable;
+      return priority_if(applies, Priority::Normal);
     },
     [](const typename Op::Param& param, const Problem& problem) {
       return bind_as_nhwc<Op>(param, problem, [](const auto& nhwc, const Problem& moved) {

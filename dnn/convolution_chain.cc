@@ -27,7 +27,27 @@ Segment segment_of(std::span<const ChainLayer> layers, Kernel kernel) {
   return segment;
 }
 
-// One after the other. The images between them take turns at the two ends of the workspace.
+// The images between them take turns at the two ends of the workspace, which has `bytes`.
+void run_in_sequence(std::span<const Segment> segments, size_t bytes, const KernelArgs& args) {
+  const void* inputs[1 + 3 * ConvolutionChain::most_layers] = {args.inputs[0]};
+  const void* const* operands = args.inputs + 1;
+  size_t front_bytes = 0;
+  for (size_t i = 0; i < segments.size(); ++i) {
+    const Segment& segment = segments[i];
+    const bool is_last = i + 1 == segments.size();
+    if (i % 2 == 0) front_bytes = segment.output_bytes;
+    void* const output = is_last ? args.outputs[0]
+                                 : args.workspace + (i % 2 == 0 ? 0 : bytes - segment.output_bytes);
+    std::copy_n(operands, segment.operands, inputs + 1);
+    segment.kernel.run({.inputs = inputs,
+                        .outputs = &output,
+                        .workspace = args.workspace + front_bytes,
+                        .output_pitch = is_last ? args.output_pitch : 0});
+    operands += segment.operands;
+    inputs[0] = output;
+  }
+}
+
 Kernel in_sequence(std::vector<Segment> segments) {
   if (segments.size() == 1) return std::move(segments[0].kernel);
   Kernel result;
@@ -55,24 +75,7 @@ Kernel in_sequence(std::vector<Segment> segments) {
   }
   result.run = [all = std::make_shared<const std::vector<Segment>>(std::move(segments)),
                 bytes = result.workspace_bytes](const KernelArgs& args) {
-    const void* inputs[1 + 3 * ConvolutionChain::most_layers] = {args.inputs[0]};
-    const void* const* operands = args.inputs + 1;
-    size_t front_bytes = 0;
-    for (size_t i = 0; i < all->size(); ++i) {
-      const Segment& segment = (*all)[i];
-      const bool is_last = i + 1 == all->size();
-      if (i % 2 == 0) front_bytes = segment.output_bytes;
-      void* const output = is_last
-                               ? args.outputs[0]
-                               : args.workspace + (i % 2 == 0 ? 0 : bytes - segment.output_bytes);
-      std::copy_n(operands, segment.operands, inputs + 1);
-      segment.kernel.run({.inputs = inputs,
-                          .outputs = &output,
-                          .workspace = args.workspace + front_bytes,
-                          .output_pitch = is_last ? args.output_pitch : 0});
-      operands += segment.operands;
-      inputs[0] = output;
-    }
+    run_in_sequence(*all, bytes, args);
   };
   return result;
 }

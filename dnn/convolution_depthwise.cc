@@ -45,7 +45,7 @@ class Depthwise {
         block_(block_rows()),
         share_bytes_(align_up(block_ * filter_rows_ * sizeof(float*))) {
     if (!has_groups(conv.g)) return;
-    sources_.resize(divide_up(channels_, kernel_.lanes) * kernel_.lanes);
+    sources_.resize(round_up(channels_, kernel_.lanes));
     for (int64_t i = 0; i < std::ssize(sources_); ++i) {
       sources_[i] = static_cast<int32_t>(source_of(conv.g, i));
     }

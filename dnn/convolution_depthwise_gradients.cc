@@ -1,5 +1,6 @@
 #include "graft/dnn/convolution_depthwise_gradients.h"
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/gemm.h"
 #include "graft/dnn/simd/depthwise_gradients.h"
 #include "graft/dnn/text.h"
@@ -157,7 +158,7 @@ Priority depthwise_gather_priority(const Convolution::Param& param, const Proble
   };
   const bool applies = is_depthwise(g) && (g.height().stride > 1 || g.width().stride > 1) &&
                        reaching(g.height()) * reaching(g.width()) <= simd::most_gathered_taps;
-  return applies ? Priority::Highest : Priority::NotApplicable;
+  return priority_if(applies, Priority::Highest);
 }
 
 Kernel bind_depthwise_gather(const Convolution::Param& param, const Problem& problem) {

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/convolution_algorithms.h"
 #include "graft/dnn/gemm.h"
 
@@ -211,7 +212,7 @@ Priority phases_priority(const PlanarConvolution& forward) {
                        std::ranges::all_of(phases_of(forward), [](const Phase& phase) {
                          return fastest(planar_convolutions(), phase.conv) != nullptr;
                        });
-  return applies ? Priority::High : Priority::NotApplicable;
+  return priority_if(applies, Priority::High);
 }
 
 Kernel bind_phases(const PlanarConvolution& forward) { return Phases(forward).kernel(); }

@@ -24,7 +24,7 @@ class Winograd {
         gemm_(conv.g.group_outputs, conv.g.groups),
         shares_(conv.threads, WinogradTiles::count(conv.g, m), gemm_, planes_ * depth_,
                 planes_ * conv.g.input_channels()),
-        input_row_(divide_up(conv.g.input_channels(), line_floats) * line_floats),
+        input_row_(round_up(conv.g.input_channels(), line_floats)),
         block_(block_tiles()),
         input_plane_(odd_lines(block_ * input_row_)),
         product_plane_(odd_lines(block_ * gemm_.widest_panel())),

@@ -1,6 +1,7 @@
 #include "graft/dnn/cumulate.h"
 
 #include "graft/dnn/element.h"
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/plain_type.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/thread_pool.h"
@@ -31,7 +32,7 @@ Kernel bind_cumulate(const Cumulate::Param& param, const Problem& problem) {
   const TensorLayout& x = problem.inputs[0];
   const AroundAxis lines(x, normalize_axis(param.axis, x.ndim));
   const int threads = threads_for(problem.threads, lines.elements());
-  const int64_t tiles = (lines.inner + tile - 1) / tile;
+  const int64_t tiles = divide_up(lines.inner, tile);
   return visit_plain_type(x.dtype, [&]<class T>() {
     return Kernel{.run = [=](const KernelArgs& args) {
       parallel_ranges(threads, lines.outer * tiles, [&](int64_t begin, int64_t end, int) {

@@ -157,7 +157,7 @@ Priority tiled_priority(const ElemwiseChain::Param& param, const Problem& proble
                               : !info(param.steps[last - nr_inputs].function.mode).returns_bool;
     return is_float && ElemwiseChain::is_fast(step.function.mode);
   };
-  return std::ranges::all_of(param.steps, is_fast) ? Priority::Normal : Priority::NotApplicable;
+  return priority_if(std::ranges::all_of(param.steps, is_fast), Priority::Normal);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ class IntegerDepthwise {
         pairs_(g_.height().kernel * row_pairs_),
         step_(row_pairs_ == 1 ? g_.width().stride
                               : std::gcd(g_.width().stride, 2 * g_.width().dilation)),
-        padded_channels_(round_up_to(g_.groups, unit)),
+        padded_channels_(round_up(g_.groups, unit)),
         shares_(product.threads(), g_.batch * g_.height().output, padded_channels_ / unit, 0.5, 1) {
     const auto room = static_cast<int64_t>(cache_sizes().l1 / 2 / sizeof(int32_t));
     const auto per_channel = [&](int64_t pixels) {
@@ -120,7 +120,7 @@ class IntegerDepthwise {
     const int32_t* weights = args.input<int32_t>(1) + channels.begin * pairs_;
     const int32_t* sums = args.input<int32_t>(1) + padded_channels_ * pairs_ + channels.begin;
     if (has_weight_zeros) {
-      std::copy_n(weights, round_up_to(channels.size(), unit) * pairs_, scratch.weights);
+      std::copy_n(weights, round_up(channels.size(), unit) * pairs_, scratch.weights);
       for (int64_t c = 0; c < channels.size(); ++c) {
         const int32_t zero = product_.weight_zero(args, channels.begin + c);
         for (int64_t tap = 0; tap < g_.taps(); ++tap) add_to_weight(scratch.weights, c, tap, -zero);
@@ -156,7 +156,7 @@ class IntegerDepthwise {
   void run_strip(const KernelArgs& args, const Scratch& scratch, const Strip& strip) const {
     const ConvAxis& height = g_.height();
     const ConvAxis& width = g_.width();
-    const int64_t stride = round_up_to(strip.channels.size(), functions_.lanes);
+    const int64_t stride = round_up(strip.channels.size(), functions_.lanes);
     simd::PairedRow row{.columns = width.input,
                         .column_stride = g_.groups,
                         .channels = strip.channels.size(),

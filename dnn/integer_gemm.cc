@@ -32,9 +32,9 @@ class IntegerGemm {
         width_(functions_.width),
         depth_(g_.taps() * g_.group_inputs),
         reads_in_place_(is_pointwise(g_) && product.x_sign() == 0 && depth_ % 4 == 0),
-        stride_(reads_in_place_ ? g_.input_channels() : round_up_to(depth_, 32)),
+        stride_(reads_in_place_ ? g_.input_channels() : round_up(depth_, 32)),
         windows_(product, functions_),
-        panels_(product, round_up_to(depth_, depth_ % 4 == 0 || depth_ < 64 ? 4 : 8), width_,
+        panels_(product, round_up(depth_, depth_ % 4 == 0 || depth_ < 64 ? 4 : 8), width_,
                 uses_dot),
         units_(divide_up(panels_.per_group(), 2)),
         // Fetching a byte takes about as long as multiplying it 12 to 16 times.

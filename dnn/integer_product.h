@@ -100,6 +100,4 @@ class WorkspaceParts {
   size_t bytes_ = 0;
 };
 
-constexpr int64_t round_up_to(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
-
 }  // namespace graft::dnn

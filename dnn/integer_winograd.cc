@@ -39,7 +39,7 @@ class IntegerWinograd {
         width_(gemm_.width),
         pairs_(divide_up(g_.group_inputs, 2)),
         panels_(divide_up(g_.group_outputs, width_)),
-        depth_(round_up_to(g_.group_inputs, transforms_.lanes)),
+        depth_(round_up(g_.group_inputs, transforms_.lanes)),
         // Transforming a tile costs about 16 columns, and fetching weights about 6 tiles.
         shares_(product.threads(), tiles_of(g_), divide_up(panels_, 2),
                 8.0 / static_cast<double>(width_), 6) {
@@ -170,7 +170,7 @@ class IntegerWinograd {
       const IndexRange block{
           first,
           first +
-              (left <= block_ ? left : std::min(block_, round_up_to(left / 2, integer_tile_rows)))};
+              (left <= block_ ? left : std::min(block_, round_up(left / 2, integer_tile_rows)))};
       for (int64_t i = 0; i < block.size(); ++i) {
         transform(args, scratch, tile_at(first + i), i, has_weight_zeros);
       }

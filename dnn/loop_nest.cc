@@ -1,10 +1,11 @@
 #include "graft/dnn/loop_nest.h"
+#include "graft/dnn/index_range.h"
 
 namespace graft::dnn {
 namespace {
 
 Loop in_steps_of(Loop loop, int64_t step) {
-  loop.size = (loop.size + step - 1) / step;
+  loop.size = divide_up(loop.size, step);
   for (int64_t& stride : loop.stride) stride *= step;
   return loop;
 }

@@ -1,5 +1,6 @@
 #include "graft/dnn/matrix_mul.h"
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/matrix_mul_few_rows.h"
 #include "graft/dnn/matrix_mul_gemm.h"
@@ -39,15 +40,7 @@ Priority reference_priority(const MatrixMul::Param& param, const Problem& proble
   const bool is_linear = param.epilogue.activation == Activation::Identity;
   const bool applies =
       problem.has_only(dtype) && size_of(dtype) >= 4 && (is_floating(dtype) || is_linear);
-  return applies ? Priority::Reference : Priority::NotApplicable;
-}
-
-Priority onednn_priority(const MatrixMul::Param& /*param*/, const Problem& problem) {
-  return problem.has_only(DType::Float32) ? Priority::Low : Priority::NotApplicable;
-}
-
-Priority gemm_priority(const MatrixMul::Param& /*param*/, const Problem& problem) {
-  return problem.has_only(DType::Float32) ? Priority::Normal : Priority::NotApplicable;
+  return priority_if(applies, Priority::Reference);
 }
 
 }  // namespace
@@ -55,8 +48,8 @@ Priority gemm_priority(const MatrixMul::Param& /*param*/, const Problem& problem
 std::span<const Algorithm<MatrixMul::Param>> MatrixMul::algorithms() {
   static constexpr Algorithm<Param> list[] = {
       {"reference", reference_priority, bind_reference},
-      {"onednn", onednn_priority, onednn::bind_matrix_mul},
-      {"gemm", gemm_priority, bind_gemm_matrix_mul},
+      {"onednn", on_float32<Priority::Low>, onednn::bind_matrix_mul},
+      {"gemm", on_float32<Priority::Normal>, bind_gemm_matrix_mul},
       {"few_rows", few_rows_priority, bind_few_rows},
       {"paired", paired_priority, bind_paired},
   };

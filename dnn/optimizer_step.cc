@@ -94,13 +94,8 @@ Kernel bind_simd(const OptimizerStep::Param& param, const Problem& problem) {
 
 std::span<const Algorithm<OptimizerStep::Param>> OptimizerStep::algorithms() {
   static constexpr Algorithm<Param> all[] = {
-      {"reference", [](const Param&, const Problem&) { return Priority::Reference; },
-       bind_reference},
-      {"simd",
-       [](const Param&, const Problem& problem) {
-         return priority_if(problem.outputs[0].dtype == DType::Float32, Priority::Normal);
-       },
-       bind_simd},
+      {"reference", claim<Priority::Reference>, bind_reference},
+      {"simd", claim<Priority::Normal, gives_float32>, bind_simd},
   };
   return all;
 }

@@ -90,7 +90,7 @@ Priority copies_priority(const Pad::Param& param, const Problem& problem) {
     return axis.kept > 0 && (g.mode != Pad::Mode::Reflect || border < axis.kept) &&
            (g.mode != Pad::Mode::Wrap || border <= axis.kept);
   });
-  return applies ? Priority::Normal : Priority::NotApplicable;
+  return priority_if(applies, Priority::Normal);
 }
 
 struct Step {

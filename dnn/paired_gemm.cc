@@ -14,8 +14,6 @@ using simd::paired_streams;
 using simd::paired_tile_header;
 using simd::paired_tile_rows;
 
-constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
-
 // A slice of a panel stays in L1 while the tiles pass by.
 int64_t slice_depth(int64_t depth, int64_t width) {
   const auto most = static_cast<int64_t>(cache_sizes().l1 * 3 / 4 / sizeof(float)) / width;

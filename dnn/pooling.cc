@@ -4,8 +4,10 @@
 #include <cstring>
 #include <limits>
 
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/pooling_geometry.h"
 #include "graft/dnn/real_kernel.h"
+#include "graft/dnn/requantization.h"
 #include "graft/dnn/simd/pooling.h"
 #include "graft/dnn/simd/transpose_floats.h"
 #include "graft/dnn/thread_pool.h"
@@ -14,7 +16,6 @@ namespace graft::dnn {
 namespace {
 
 bool is_real(DType dtype) { return dtype == DType::Float32 || dtype == DType::Float64; }
-bool is_byte(DType dtype) { return dtype == DType::Int8 || dtype == DType::Uint8; }
 
 template <class Function>
 Kernel visit_pooled_type(DType dtype, const Function& function) {
@@ -156,14 +157,14 @@ Kernel bind_planes(const Pooling::Param& param, const Problem& problem) {
 Kernel bind_backward_channels(const Pooling::Param& param, const Problem& problem) {
   const PoolingGeometry geometry(param, problem.outputs[0], problem.inputs[0]);
   const int threads = geometry.useful_threads(problem.threads);
-  const int64_t lines = (geometry.channels + 15) / 16;
-  const int64_t slices = std::min((threads + geometry.images - 1) / geometry.images, lines);
+  const int64_t lines = divide_up(geometry.channels, line_floats);
+  const int64_t slices = std::min(divide_up(threads, geometry.images), lines);
   return kernel_of(geometry, [=, spread = simd::pool_backward_function()](const KernelArgs& args) {
     const int64_t channels = geometry.channels;
     parallel_ranges(threads, geometry.images * slices, [&](int64_t begin, int64_t end, int) {
       for (int64_t task = begin; task < end; ++task) {
-        const int64_t first = task % slices * lines / slices * 16;
-        const int64_t last = std::min((task % slices + 1) * lines / slices * 16, channels);
+        const int64_t first = task % slices * lines / slices * line_floats;
+        const int64_t last = std::min((task % slices + 1) * lines / slices * line_floats, channels);
         const int64_t input = task / slices * geometry.input_pixels() * channels + first;
         const int64_t output = task / slices * geometry.output_pixels() * channels + first;
         spread(geometry, args.input<float>(0) + output,
@@ -182,7 +183,7 @@ Kernel bind_backward_planes(const Pooling::Param& param, const Problem& problem)
   const int64_t inputs = geometry.input_pixels();
   const int64_t outputs = geometry.output_pixels();
   const size_t scratch_bytes = align_up(group * (2 * inputs + outputs) * sizeof(float));
-  const int64_t groups = (geometry.images + group - 1) / group;
+  const int64_t groups = divide_up(geometry.images, group);
   const auto run = [=, spread = simd::pool_backward_function(),
                     transpose = simd::TransposeFloats()](const KernelArgs& args) {
     parallel_ranges(threads, groups, [&](int64_t begin, int64_t end, int piece) {
@@ -209,13 +210,13 @@ bool has_planes(const Pooling::Param& param, const TensorLayout& x) {
 
 Priority pooling_reference_priority(const Pooling::Param& param, const Problem& problem) {
   const DType dtype = problem.inputs[0].dtype;
-  return priority_if(is_real(dtype) || (is_byte(dtype) && param.mode == PoolingMode::Max),
+  return priority_if(is_real(dtype) || (is_8_bit(dtype) && param.mode == PoolingMode::Max),
                      Priority::Reference);
 }
 
 Priority channels_priority(const Pooling::Param& param, const Problem& problem) {
   const DType dtype = problem.inputs[0].dtype;
-  const bool typed = dtype == DType::Float32 || (is_byte(dtype) && param.mode == PoolingMode::Max);
+  const bool typed = dtype == DType::Float32 || (is_8_bit(dtype) && param.mode == PoolingMode::Max);
   return priority_if(typed && !has_planes(param, problem.inputs[0]), Priority::Normal);
 }
 
@@ -268,7 +269,7 @@ std::span<const Algorithm<MaxPoolingGather::Param>> MaxPoolingGather::algorithms
       {"reference",
        [](const Param&, const Problem& problem) {
          const DType dtype = problem.inputs[1].dtype;
-         return priority_if(is_real(dtype) || is_byte(dtype), Priority::Reference);
+         return priority_if(is_real(dtype) || is_8_bit(dtype), Priority::Reference);
        },
        bind_gather_reference},
   };

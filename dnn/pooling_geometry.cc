@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {
@@ -11,7 +12,7 @@ namespace {
 // How many of the window's taps lie before `limit`, when the first is at `start`.
 int64_t taps_before(const WindowAxis& window, int64_t start, int64_t limit) {
   if (limit <= start) return 0;
-  return std::min(window.kernel, (limit - start + window.dilation - 1) / window.dilation);
+  return std::min(window.kernel, divide_up(limit - start, window.dilation));
 }
 
 PoolingAxis make_axis(const Pooling::Param& param, int index, int64_t input, int64_t output) {
@@ -41,7 +42,7 @@ WindowAxis Pooling::Param::axis(int index) const {
 int64_t Pooling::Param::output_size(int index, int64_t input_size) const {
   const WindowAxis along = axis(index).resolved(padding, input_size);
   if (padding == Padding::SAME || padding == Padding::SAME_LOWER) {
-    return (input_size + along.stride - 1) / along.stride;
+    return divide_up(input_size, along.stride);
   }
   const int64_t padded = input_size + along.pad_begin + along.pad_end;
   const int64_t room = padded - along.extent();
@@ -49,7 +50,7 @@ int64_t Pooling::Param::output_size(int index, int64_t input_size) const {
               " does not fit spatial axis ", index, ", whose size with padding is ", padded);
   if (room <= 0) return 1;
   if (!ceil_mode || padding != Padding::EXPLICIT) return room / along.stride + 1;
-  const int64_t last = (room + along.stride - 1) / along.stride;
+  const int64_t last = divide_up(room, along.stride);
   return last * along.stride >= input_size + along.pad_begin ? last : last + 1;
 }
 

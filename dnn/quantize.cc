@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/plain_type.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/simd/requantize.h"
@@ -34,7 +35,7 @@ class Runs {
     if (has_whole_blocks_) length_ = block_;
   }
 
-  int64_t count() const { return (total_ + length_ - 1) / length_; }
+  int64_t count() const { return divide_up(total_, length_); }
   int64_t elements() const { return total_; }
 
   ScaledRun operator[](int64_t i) const {

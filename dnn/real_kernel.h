@@ -2,25 +2,16 @@
 // algorithms for float32.
 #pragma once
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/kernel.h"
 
 namespace graft::dnn {
-
-constexpr Priority priority_if(bool applies, Priority priority) {
-  return applies ? priority : Priority::NotApplicable;
-}
 
 /// The claim of a reference whose operands are all float32 or all float64.
 template <class Param>
 Priority reference_on_reals(const Param& /*param*/, const Problem& problem) {
   return priority_if(problem.has_only(DType::Float32) || problem.has_only(DType::Float64),
                      Priority::Reference);
-}
-
-/// The claim of an algorithm that takes any problem in float32.
-template <Priority priority, class Param>
-Priority on_float32(const Param& /*param*/, const Problem& problem) {
-  return priority_if(problem.has_only(DType::Float32), priority);
 }
 
 /// Like `visit_dtype`, for a type that is float32 or float64.

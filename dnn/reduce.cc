@@ -1,6 +1,8 @@
 #include "graft/dnn/reduce.h"
 
+#include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/loop_nest.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/simd/reduce.h"
@@ -64,7 +66,7 @@ Priority reference_priority(const Reduce::Param& param, const Problem& problem) 
   const DType dtype = problem.inputs[0].dtype;
   const bool compares = param.mode == Reduce::Mode::Max || param.mode == Reduce::Mode::Min;
   const bool applies = !is_half(dtype) && (dtype != DType::Bool || compares);
-  return applies ? Priority::Reference : Priority::NotApplicable;
+  return priority_if(applies, Priority::Reference);
 }
 
 Kernel bind_reference(const Reduce::Param& param, const Problem& problem) {
@@ -106,7 +108,7 @@ struct Pass : AroundAxis {
       });
       return;
     }
-    const int64_t nr_strips = (inner + simd::max_reduced_columns - 1) / simd::max_reduced_columns;
+    const int64_t nr_strips = divide_up(inner, simd::max_reduced_columns);
     parallel_ranges(threads, outer * parts * nr_strips, [&](int64_t begin, int64_t end, int) {
       int64_t block = begin / nr_strips;
       int64_t strip = begin % nr_strips;

@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <cmath>
 
+#include "graft/dnn/index_range.h"
 #include "graft/dnn/onednn/primitive.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/simd/softmax.h"
@@ -67,7 +68,7 @@ Kernel bind_fused_reference(const FusedParam& /*param*/, const Problem& problem)
 // Calls `visit(image_offset, first_column, columns, piece)` for tiles of the inner axis.
 template <class Visit>
 void for_each_tile(const AroundAxis& lines, int threads, const Visit& visit) {
-  const int64_t tiles = (lines.inner + softmax_tile - 1) / softmax_tile;
+  const int64_t tiles = divide_up(lines.inner, softmax_tile);
   parallel_ranges(threads, lines.outer * tiles, [&](int64_t begin, int64_t end, int piece) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = task % tiles * softmax_tile;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/index_range.h"
 
 namespace graft::dnn {
 namespace {
@@ -27,7 +28,7 @@ WindowAxis WindowAxis::resolved(Padding padding, int64_t size) const {
   if (padding == Padding::EXPLICIT) return *this;
   int64_t total = 0;
   if (padding != Padding::VALID) {
-    const int64_t outputs = (size + stride - 1) / stride;
+    const int64_t outputs = divide_up(size, stride);
     total = std::max<int64_t>(0, (outputs - 1) * stride + extent() - size);
   }
   WindowAxis result = *this;

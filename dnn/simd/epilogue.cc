@@ -42,35 +42,26 @@ void activate_together(float alpha, float beta, float* values, int64_t columns, 
   }
 }
 
+// False, with nothing done, unless the epilogue's activation is one of these.
+template <Activation Kind, Activation... Others>
+HWY_INLINE bool activate_if_any(const Epilogue& epilogue, float* values, int64_t columns,
+                                int64_t rows, int64_t stride) {
+  if (epilogue.activation == Kind) {
+    activate_together<Kind>(epilogue.alpha, epilogue.beta, values, columns, rows, stride);
+    return true;
+  }
+  if constexpr (sizeof...(Others) > 0) {
+    return activate_if_any<Others...>(epilogue, values, columns, rows, stride);
+  }
+  return false;
+}
+
 void apply_epilogue(const Epilogue& epilogue, const float* residual, float* values, int64_t columns,
                     int64_t rows, int64_t stride) {
-  switch (residual == nullptr ? epilogue.activation : Activation::Identity) {
-    case Activation::Gelu:
-      activate_together<Activation::Gelu>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                          stride);
-      return;
-    case Activation::GeluTanh:
-      activate_together<Activation::GeluTanh>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                              stride);
-      return;
-    case Activation::Silu:
-      activate_together<Activation::Silu>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                          stride);
-      return;
-    case Activation::HardSwish:
-      activate_together<Activation::HardSwish>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                               stride);
-      return;
-    case Activation::LeakyRelu:
-      activate_together<Activation::LeakyRelu>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                               stride);
-      return;
-    case Activation::Sigmoid:
-      activate_together<Activation::Sigmoid>(epilogue.alpha, epilogue.beta, values, columns, rows,
-                                             stride);
-      return;
-    default:
-      break;
+  using enum Activation;
+  if (residual == nullptr && activate_if_any<Gelu, GeluTanh, Silu, HardSwish, LeakyRelu, Sigmoid>(
+                                 epilogue, values, columns, rows, stride)) {
+    return;
   }
   const Epilogue e = epilogue;  // A copy, which the stores cannot alias.
   for (int64_t row = 0; row < rows; ++row) {

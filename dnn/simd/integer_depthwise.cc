@@ -10,17 +10,14 @@
 
 #include <hwy/highway.h>
 
+#include "graft/dnn/simd/integer-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<int32_t> d32;
-constexpr hn::ScalableTag<int16_t> d16;
 constexpr hn::Rebind<uint8_t, decltype(d32)> quarter;
 constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d32));
-using Ints = hn::Vec<decltype(d32)>;
 
 // One vector of channels, along the row.
 template <class Load>

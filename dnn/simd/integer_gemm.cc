@@ -10,19 +10,15 @@
 
 #include <hwy/highway.h>
 
+#include "graft/dnn/simd/integer-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<int32_t> d32;
-constexpr hn::ScalableTag<int16_t> d16;
 constexpr hn::ScalableTag<int8_t> d8;
 constexpr hn::ScalableTag<uint8_t> du8;
 constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d32));
-using Ints = hn::Vec<decltype(d32)>;
-using Shorts = hn::Vec<decltype(d16)>;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`.
 #define GRAFT_UNROLLED(i, count) _Pragma("GCC unroll 6") for (int64_t i = 0; i < (count); ++i)

@@ -8,18 +8,14 @@
 
 #include <hwy/highway.h>
 
+#include "graft/dnn/simd/integer-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace graft::dnn::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr hn::ScalableTag<int32_t> d32;
-constexpr hn::ScalableTag<int16_t> d16;
 constexpr hn::Rebind<int8_t, decltype(d16)> half;
 constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(d16));
-using Ints = hn::Vec<decltype(d32)>;
-using Shorts = hn::Vec<decltype(d16)>;
 
 // Both take the six values of a line from `in(i)`, and give their results to `out(i, value)`.
 template <class In, class Out>
