@@ -1,6 +1,7 @@
 #include "graft/extension/kernel_call.h"
 
 #include "graft/extension/custom_rules.h"
+#include "graft/graph/facts.h"
 #include "graft/graph/suggestion.h"
 
 namespace graft {
@@ -37,13 +38,12 @@ const T& checked(const std::vector<T>& list, size_t index, std::string_view what
 
 std::vector<TensorLayout> empty_outputs(const CustomRules& rules, const Bound& bound) {
   std::vector<Facts> facts(bound.inputs.size());
-  std::vector<const Facts*> pointers(facts.size());
   for (size_t i = 0; i < facts.size(); ++i) {
     const Bound::Input& input = bound.inputs[i];
     facts[i].type = {input.layout.dtype, input.layout.shape()};
     if (input.use == Use::Value) facts[i].tensor = &input.value;
-    pointers[i] = &facts[i];
   }
+  const std::vector<const Facts*> pointers = pointers_to(facts);
   std::vector<TensorLayout> layouts;
   for (const TensorType& type :
        infer_custom(rules, {Inference(pointers), AttributeReader(bound.attributes)})) {

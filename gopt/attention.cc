@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "graft/gopt/attention_operands.h"
+#include "graft/gopt/axis_order.h"
 #include "graft/gopt/numbers.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/pattern.h"
@@ -96,7 +98,7 @@ Rule attention_rule(size_t nr_masks, bool zero_nan) {
 
 void fuse_attention(Network& network, const CompileOptions& options) {
   const auto is_relevant = [](const OperatorNode& node) {
-    return node.same_type<opr::Softmax>() || node.same_type<opr::Attention>();
+    return is_any<opr::Softmax, opr::Attention>(node);
   };
   if (std::ranges::none_of(network.graph->nodes(), is_relevant)) return;
   std::vector<Rule> rules = attention_operand_rules();

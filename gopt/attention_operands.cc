@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "graft/gopt/axis_order.h"
 #include "graft/gopt/numbers.h"
 #include "graft/opr/attention.h"
 #include "graft/opr/broadcast.h"
@@ -19,7 +19,6 @@
 namespace graft::gopt {
 namespace {
 
-using Order = std::vector<int64_t>;
 using Dims = std::vector<Dim>;
 
 const Dims& dims_of(SymbolVar x) { return x.type().shape.dims(); }
@@ -31,25 +30,6 @@ SymbolVar source_of(SymbolVar x) {
   if (!x || !x.owner().same_type<Op>() || !x.type().shape.has_rank()) return {};
   const SymbolVar source = x.owner().input(0);
   return source.type().shape.has_rank() ? source : SymbolVar();
-}
-
-const Order& operand_order(SymbolVar transposed) {
-  return transposed.owner().cast_final_safe<opr::Transpose>().param().order;
-}
-
-Order identity_order(int rank) {
-  Order order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-// `first` and then `second`, where an empty order, given or returned, changes nothing.
-Order composed(const Order& first, const Order& second) {
-  Order order = second.empty() ? first : second;
-  if (!first.empty() && !second.empty()) {
-    for (int64_t& axis : order) axis = first[axis];
-  }
-  return std::ranges::is_sorted(order) ? Order() : order;
 }
 
 // True if a Reshape's last axes have these sizes, or would but for a 0 that copies. It then has no
@@ -144,7 +124,7 @@ SymbolVar transposed_while_flat(SymbolVar x) {
   const SymbolVar flat = source_of<opr::Transpose>(swapped);
   const SymbolVar source = source_of<opr::Reshape>(flat);
   if (!source || rank_of(x) < 2 || rank_of(source) < 2 || rank_of(flat) < 2) return {};
-  if (operand_order(swapped) != matrix_transposition(flat)) return {};
+  if (order_of(swapped) != matrix_transposition(flat)) return {};
   // With fixed shapes, the first reshape may have merged with one before it.
   const bool is_fixed = x.type().shape.is_known() && source.type().shape.is_known();
   Dims sizes = dims_of(is_fixed ? x : source);
@@ -225,8 +205,8 @@ class Operands {
     const bool is_plain = static_cast<bool>(source);
     if (!is_plain) source = transposed_while_flat(inputs_[i]);
     if (!source) return false;
-    view(i).order = composed(is_plain ? operand_order(inputs_[i]) : matrix_transposition(source),
-                             view(i).order);
+    view(i).order =
+        composed(is_plain ? order_of(inputs_[i]) : matrix_transposition(source), view(i).order);
     inputs_[i] = source;
     return true;
   }
@@ -273,16 +253,10 @@ std::vector<Rule> attention_operand_rules() {
   };
   const auto take_output = [=](Rewrite& found) {
     Operands operands(found[attention].owner());
-    return operands.take_output_order(operand_order(found.root())) ? operands.build() : SymbolVar();
+    return operands.take_output_order(order_of(found.root())) ? operands.build() : SymbolVar();
   };
   return {{"read_attention_operands", attention, take_inputs},
           {"write_attention_transposed", is_op<opr::Transpose>()(attention), take_output, true}};
-}
-
-std::vector<int64_t> matrix_transposition(SymbolVar x) {
-  Order order = identity_order(rank_of(x));
-  std::swap(order.back(), order[order.size() - 2]);
-  return order;
 }
 
 }  // namespace graft::gopt

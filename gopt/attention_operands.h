@@ -9,7 +9,4 @@ namespace graft::gopt {
 /// before it, and the transpose after it.
 std::vector<Rule> attention_operand_rules();
 
-/// The order that swaps the last two axes of `x`, whose rank must be known.
-std::vector<int64_t> matrix_transposition(SymbolVar x);
-
 }  // namespace graft::gopt

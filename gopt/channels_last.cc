@@ -6,6 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "graft/gopt/axis_order.h"
 #include "graft/gopt/constants.h"
 #include "graft/gopt/movement.h"
 #include "graft/graph/pass.h"
@@ -15,12 +16,6 @@
 
 namespace graft::gopt {
 namespace {
-
-std::vector<int64_t> channels_last_order(int rank) {
-  std::vector<int64_t> order(rank);
-  for (int axis = 0; axis < rank; ++axis) order[ChannelsLast::moved_axis(axis, rank)] = axis;
-  return order;
-}
 
 SymbolVar to_channels_last(SymbolVar x, int rank) {
   const Shape& shape = x.type().shape;

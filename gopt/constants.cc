@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "graft/graph/evaluate.h"
+#include "graft/graph/facts.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/thread_count.h"
@@ -110,8 +111,7 @@ class Folder {
       facts.push_back(needs_value ? facts_of(*value) : known);
       if (needs_value) elements_read += value->size();
     }
-    std::vector<const Facts*> given;
-    for (const Facts& input : facts) given.push_back(&input);
+    const std::vector<const Facts*> given = pointers_to(facts);
     const size_t limit = std::max(always_folded_elements, std::min(elements_read, all_elements_));
     try {
       for (const TensorLayout& layout : infer_layouts(node.op(), given)) {
@@ -199,10 +199,8 @@ SymbolVar folded(SymbolVar var, int threads) {
   const auto compute = [op = node.shared_op(), index = var->index(),
                         threads](const std::vector<HostTensorND>& inputs) {
     std::vector<Facts> facts;
-    std::vector<const Facts*> given;
-    facts.reserve(inputs.size());
-    for (const HostTensorND& input : inputs) given.push_back(&facts.emplace_back(facts_of(input)));
-    return evaluate(*op, given, {}, thread_count(threads))[index];
+    std::ranges::transform(inputs, std::back_inserter(facts), facts_of);
+    return evaluate(*op, pointers_to(facts), {}, thread_count(threads))[index];
   };
   // Most large results are filters, which are needed only while they are packed.
   const TensorLayout layout(var.type().shape.known(), var.dtype());

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "graft/gopt/constants.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/io.h"
@@ -121,7 +122,7 @@ class Simplifier {
 
 void simplify_control_flow(Network& network, const CompileOptions& options) {
   const auto is_control_flow = [](const OperatorNode& node) {
-    return node.same_type<opr::If>() || node.same_type<opr::Loop>();
+    return is_any<opr::If, opr::Loop>(node);
   };
   if (std::ranges::none_of(network.graph->nodes(), is_control_flow)) return;
   while (Simplifier(network, options).run()) fold_constants(network, options);

@@ -2,6 +2,8 @@
 #include <unordered_map>
 
 #include "graft/dnn/processor.h"
+#include "graft/gopt/axis_order.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/arithmetic.h"
@@ -33,9 +35,8 @@ bool is_float_image(SymbolVar var) {
 
 std::optional<Link> convolution_link(const OperatorNode& node, const dnn::ConvBias::Param& param) {
   const SymbolVar filter = node.input(1);
-  const Source* source = filter.owner().op().source();
-  if (param.conv.format != dnn::Format::NHWC || source == nullptr ||
-      source->kind == Source::Kind::Input || !filter.type().shape.is_known()) {
+  if (param.conv.format != dnn::Format::NHWC || stored_weight(filter) == nullptr ||
+      !filter.type().shape.is_known()) {
     return std::nullopt;
   }
   return Link{param, node.input(0), SymbolVarArray(node.inputs().begin() + 1, node.inputs().end()),
@@ -85,7 +86,7 @@ bool pays(SymbolVar image, int64_t filter_floats) {
 
 bool moves_channels_last(const OperatorNode& node) {
   const auto* transpose = node.try_cast_final<opr::Transpose>();
-  return transpose != nullptr && transpose->param().order == std::vector<int64_t>{0, 2, 3, 1};
+  return transpose != nullptr && transpose->param().order == channels_last_order(4);
 }
 
 class Chains {

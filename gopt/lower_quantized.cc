@@ -6,6 +6,7 @@
 #include "graft/gopt/constants.h"
 #include "graft/gopt/product.h"
 #include "graft/gopt/requantized.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/opr/cast.h"
@@ -287,8 +288,7 @@ Rule average_rule() {
 
 void lower_quantized(Network& network, const CompileOptions& options) {
   const auto is_integer_node = [](const OperatorNode* node) {
-    return node->same_type<Dequantize>() || node->same_type<opr::IntegerMatrixMul>() ||
-           node->same_type<opr::IntegerConvolution>();
+    return is_any<Dequantize, opr::IntegerMatrixMul, opr::IntegerConvolution>(*node);
   };
   if (std::ranges::none_of(network.nodes(), is_integer_node)) return;
   std::vector<Rule> rules{round_trip_rule(), movement_rule(), early_quantize_rule(),

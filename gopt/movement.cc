@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graft/gopt/axis_order.h"
 #include "graft/gopt/product.h"
 #include "graft/graph/pass.h"
 #include "graft/opr/concat.h"
@@ -13,12 +14,6 @@
 
 namespace graft::gopt {
 namespace {
-
-using Order = std::vector<int64_t>;
-
-const Order& order_of(SymbolVar transposed) {
-  return transposed.owner().cast_final_safe<opr::Transpose>().param().order;
-}
 
 SymbolVar transposed(SymbolVar x, const Order& order) {
   return std::ranges::is_sorted(order) ? x : opr::Transpose::make(x, order);
@@ -159,10 +154,7 @@ Rule reshape_rule() {
 
 bool swaps_matrix_axes(SymbolVar var) {
   if (!var.owner().same_type<opr::Transpose>()) return false;
-  const Order& order = order_of(var);
-  const int64_t rank = std::ssize(order);
-  // Ascending up to the axis that was last, which leaves one place for the axis before it.
-  return rank >= 2 && order.back() == rank - 2 && std::is_sorted(order.begin(), order.end() - 1);
+  return order_of(var).size() >= 2 && order_of(var) == matrix_transposition(var);
 }
 
 SymbolVar absorb_transposes(Rewrite& found) {

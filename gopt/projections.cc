@@ -8,6 +8,8 @@
 #include "graft/gopt/constants.h"
 #include "graft/gopt/movement.h"
 #include "graft/gopt/product.h"
+#include "graft/graph/facts.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/arithmetic.h"
@@ -24,8 +26,7 @@ namespace {
 
 // The rows of some tensor times a constant matrix, with no residual.
 std::optional<Product> as_projection(SymbolVar y) {
-  if (!y.owner().same_type<opr::MatrixMul>() && !y.owner().same_type<opr::MatrixMulBias>())
-    return {};
+  if (!is_any<opr::MatrixMul, opr::MatrixMulBias>(y.owner())) return {};
   Product product(y);
   const HostTensorND* weights = product.weights.constant();
   const bool fits = y.dtype() == DType::Float32 && weights != nullptr &&
@@ -47,8 +48,7 @@ int64_t depth_of(const Product& product) {
 bool may_copy_row_length(const OperatorNode& reshape) {
   if (!reshape.cast_final_safe<opr::Reshape>().param().zero_copies) return false;
   const Shape& input = reshape.input(0).type().shape;
-  const Facts* sizes = &reshape.input(1)->facts();
-  const Values asked = Inference({&sizes, 1}).values(0);
+  const Values asked = integer_values(reshape.input(1)->facts());
   if (!input.has_rank() || !asked) return true;
   if (std::ssize(*asked) <= input.rank()) return false;
   const Dim& size = (*asked)[input.rank() - 1];

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "graft/gopt/eviction.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/planner.h"
 #include "graft/graph/thread_count.h"
@@ -130,8 +131,7 @@ class Reordering {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (node.op().use(i) != Use::Data) continue;
       found = &inputs[i];
-      const Source* source = found->owner().op().source();
-      if (source == nullptr || source->weight == nullptr) break;
+      if (stored_weight(*found) == nullptr) break;
     }
     return found;
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graft/gopt/constants.h"
+#include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/io.h"
 #include "graft/opr/quantize.h"
@@ -18,7 +19,7 @@ bool is_single_constant(SymbolVar var) {
 }
 
 SymbolVar without_reshapes(SymbolVar var) {
-  while (var.owner().same_type<opr::Reshape>() || var.owner().same_type<opr::Unsqueeze>()) {
+  while (is_any<opr::Reshape, opr::Unsqueeze>(var.owner())) {
     var = var.owner().input(0);
   }
   return var;

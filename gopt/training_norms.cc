@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/graph/rewriter.h"
@@ -202,7 +203,7 @@ class EarlyPooling {
 
 void fuse_training_norms(Network& network, const CompileOptions& options) {
   const auto trains = [](const OperatorNode& node) {
-    return node.same_type<opr::BatchNormTraining>() || node.same_type<opr::BatchNormBackward>();
+    return is_any<opr::BatchNormTraining, opr::BatchNormBackward>(node);
   };
   if (std::ranges::none_of(network.graph->nodes(), trains)) return;
   split_statistics(network);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/graph/error_context.h"
+#include "graft/graph/facts.h"
 #include "graft/graph/hash.h"
 #include "graft/graph/infer_outputs.h"
 
@@ -37,10 +38,8 @@ void check_updated(const SymbolVarArray& inputs, size_t count) {
 
 std::vector<Facts> infer_facts(const Operator& op, const SymbolVarArray& inputs,
                                const Facts& (VarNode::*known)() const, uint64_t node_id) {
-  std::vector<const Facts*> given;
-  given.reserve(inputs.size());
-  for (const SymbolVar input : inputs) given.push_back(&(input.node()->*known)());
-  return infer_outputs(op, given, node_id);
+  const auto facts = [&](SymbolVar input) -> const Facts& { return (input.node()->*known)(); };
+  return infer_outputs(op, pointers_to(inputs, facts), node_id);
 }
 
 // Inputs may change shape between runs, so little is certain. Checking the shapes that they were

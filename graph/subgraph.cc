@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/facts.h"
 #include "graft/graph/hash.h"
 #include "graft/graph/infer_outputs.h"
 #include "graft/graph/network.h"
@@ -37,13 +38,6 @@ void check_arguments(const Network& network, size_t count,
   }
 }
 
-void infer_node(const OperatorNode& node, std::vector<Facts>& facts) {
-  std::vector<const Facts*> given;
-  for (const SymbolVar input : node.inputs()) given.push_back(&facts[input->id()]);
-  std::vector<Facts> outputs = infer_outputs(node.op(), given);
-  for (const SymbolVar var : node.outputs()) facts[var->id()] = std::move(outputs.at(var->index()));
-}
-
 }  // namespace
 
 Subgraph::Subgraph(const Network& network) : network_(std::make_shared<Network>(network.clone())) {
@@ -70,22 +64,24 @@ std::vector<TensorType> Subgraph::infer(const Inference& inputs) const {
   const Network& body = network();
   check_arguments(body, inputs.nr_inputs(), [&](size_t i) { return inputs.type(i); });
   std::vector<Facts> facts(body.graph->nr_vars());
+  const auto known = [&](SymbolVar var) -> Facts& { return facts[var->id()]; };
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     const bool has_values = is_integer(inputs.dtype(i)) && inputs.tensor(i) == nullptr;
-    facts[body.inputs[i]->id()] = {inputs.type(i), has_values ? inputs.values(i) : std::nullopt,
-                                   inputs.tensor(i)};
+    known(body.inputs[i]) = {inputs.type(i), has_values ? inputs.values(i) : std::nullopt,
+                             inputs.tensor(i)};
   }
   for (const OperatorNode& node : body.graph->nodes()) {
     if (is_input(node)) continue;
     try {
-      infer_node(node, facts);
+      std::vector<Facts> outputs = infer_outputs(node.op(), pointers_to(node.inputs(), known));
+      for (const SymbolVar var : node.outputs()) known(var) = std::move(outputs.at(var->index()));
     } catch (Error& error) {
       error.add_context(node.to_string());
       throw;
     }
   }
   std::vector<TensorType> types;
-  for (const NamedVar& output : body.outputs) types.push_back(facts[output.var->id()].type);
+  for (const NamedVar& output : body.outputs) types.push_back(known(output.var).type);
   return types;
 }
 

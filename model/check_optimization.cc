@@ -2,6 +2,8 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "graft/dnn/widening.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/weight.h"
@@ -17,7 +19,7 @@ class ParameterBackup {
     for (const OperatorNode* node : network.nodes()) {
       if (!node->op().traits().updates_parameter) continue;
       for (size_t i = 0; i < node->outputs().size(); ++i) {
-        const std::shared_ptr<Weight>& weight = node->input(i).owner().op().source()->weight;
+        const std::shared_ptr<Weight> weight = stored_weight(node->input(i));
         saved_.emplace_back(weight, weight->value().clone());
       }
     }
@@ -92,9 +94,7 @@ class Checker {
   // Fused 16-bit operators round once where level 0 rounds after each.
   Tolerance tolerance_for(const HostTensorND& tensor) const {
     Tolerance tolerance = tolerance_;
-    if (tolerance.of_largest > 0 && is_half(tensor.dtype())) {
-      tolerance.of_largest += tensor.dtype() == DType::Float16 ? 0x1p-9 : 0x1p-6;
-    }
+    if (tolerance.of_largest > 0) tolerance.of_largest += 2 * dnn::half_epsilon(tensor.dtype());
     return tolerance;
   }
 

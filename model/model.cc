@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/graph/evaluate.h"
+#include "graft/graph/facts.h"
 #include "graft/model/formats.h"
 
 namespace graft {
@@ -23,16 +24,14 @@ Network owning(const Network& network) {
 // the nodes and the order of axes that the user knows, which the optimized graph's may not.
 void check_shapes(const Network& network, const Context& context) {
   std::vector<Facts> facts;
-  std::vector<const Facts*> given;
   std::string described;
-  facts.reserve(network.inputs.size());
   for (const SymbolVar input : network.inputs) {
-    given.push_back(&facts.emplace_back(facts_of(context.input(facts.size()))));
+    facts.push_back(facts_of(context.input(facts.size())));
     described +=
         cat(described.empty() ? "with " : ", ", quote(input.name()), ' ', facts.back().type);
   }
   try {
-    Subgraph(network).infer(Inference(given));
+    Subgraph(network).infer(Inference(pointers_to(facts)));
   } catch (const Error& error) {
     fail(error.what(), " (", described, ')');
   }

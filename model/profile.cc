@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/weight.h"
 #include "graft/model/observer.h"
@@ -37,8 +38,7 @@ void repeat(double seconds, size_t most_runs, const Run& run) {
 double weight_bytes_of(const OperatorNode& node) {
   double bytes = 0;
   for (const SymbolVar input : node.inputs()) {
-    const Source* source = input.owner().op().source();
-    if (source != nullptr && source->weight) bytes += source->weight->layout().bytes();
+    if (const auto weight = stored_weight(input)) bytes += weight->layout().bytes();
   }
   return bytes;
 }
@@ -48,6 +48,7 @@ NodeCost describe(const StepReport& step) {
   cost.name = step.node.name().empty() ? step.node.output().name() : step.node.name();
   for (const SymbolVar input : step.node.inputs()) cost.input_shapes.push_back(input.type().shape);
   if (!step.outputs.empty()) cost.output_shape = step.outputs.front().layout.shape();
+  cost.weight_bytes = weight_bytes_of(step.node);
   cost.is_int8 = step.is_int8;
   cost.node = &step.node;
   return cost;
@@ -88,12 +89,13 @@ class Recorder {
     if (is_new) {
       profile_.nodes.push_back(describe(step));
       samples_.emplace_back();
+      nr_steps_.push_back(0);
     }
     samples_[place].resize(nr_runs_);
     samples_[place].back() += to_ms(step.duration);
     profile_.nodes[place].flops += step.flops;
     profile_.nodes[place].bytes += static_cast<double>(step.bytes);
-    profile_.nodes[place].weight_bytes += weight_bytes_of(step.node);
+    ++nr_steps_[place];
     if (profile_.events.empty()) first_start_ = step.start;
     profile_.events.push_back({place, to_ms(step.start - first_start_), to_ms(step.duration)});
   }
@@ -106,7 +108,8 @@ class Recorder {
       node.ms = quantile(samples_[i], 0.5);
       node.flops /= static_cast<double>(nr_runs_);
       node.bytes /= static_cast<double>(nr_runs_);
-      node.weight_bytes = std::min(node.weight_bytes / static_cast<double>(nr_runs_), node.bytes);
+      const double steps = static_cast<double>(nr_steps_[i]) / static_cast<double>(nr_runs_);
+      node.weight_bytes = std::min(node.weight_bytes * steps, node.bytes);
       total_ms += node.ms;
     }
     for (NodeCost& node : profile_.nodes) node.share = total_ms > 0 ? node.ms / total_ms : 0;
@@ -119,7 +122,9 @@ class Recorder {
   size_t nr_runs_ = 0;
   Clock::time_point first_start_;
   std::unordered_map<const OperatorNode*, size_t> places_;
+  // Both by place: the time in each run, and the steps in all of them.
   std::vector<std::vector<double>> samples_;
+  std::vector<size_t> nr_steps_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graft/graph/node_queries.h"
 #include "graft/model/quantize_measures.h"
 #include "graft/opr/integer_products.h"
 #include "graft/opr/quantize.h"
@@ -18,8 +19,7 @@ bool is_simulated(const Network& network) {
 }
 
 bool reads_quantized_integers(const OperatorNode& node) {
-  return node.same_type<opr::Dequantize>() || node.same_type<opr::IntegerMatrixMul>() ||
-         node.same_type<opr::IntegerConvolution>();
+  return is_any<opr::Dequantize, opr::IntegerMatrixMul, opr::IntegerConvolution>(node);
 }
 
 void check_is_float(const Network& network) {

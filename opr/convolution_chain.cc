@@ -1,5 +1,6 @@
 #include "graft/opr/convolution_chain.h"
 
+#include "graft/graph/facts.h"
 #include "graft/graph/inference.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/arithmetic.h"
@@ -67,12 +68,11 @@ std::vector<TensorType> ConvolutionChain::infer(const Inference& inputs) const {
   if (param().format == dnn::Format::NCHW) shape = Shape{shape[0], shape[2], shape[3], shape[1]};
   size_t input = 1;
   for (const LayerChain::Layer& layer : layers) {
-    Facts facts[4] = {{.type = {dtype, shape}}};
-    const Facts* const own[] = {&facts[0], &facts[1], &facts[2], &facts[3]};
-    const size_t operands = LayerChain::nr_operands(layer);
-    for (size_t i = 1; i <= operands; ++i) facts[i].type = inputs.type(input++);
-    const Inference layer_inputs(std::span(own, operands + 1));
-    shape = std::visit([&](const auto& kind) { return shape_after(kind, layer_inputs); }, layer);
+    std::vector<Facts> facts(1 + LayerChain::nr_operands(layer));
+    facts[0].type = {dtype, shape};
+    for (size_t i = 1; i < facts.size(); ++i) facts[i].type = inputs.type(input++);
+    const std::vector<const Facts*> own = pointers_to(facts);
+    shape = std::visit([&](const auto& kind) { return shape_after(kind, Inference(own)); }, layer);
   }
   return {{dtype, shape}};
 }

@@ -1,5 +1,6 @@
 #include "graft/opr/fused_batch_norm.h"
 
+#include "graft/graph/facts.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"
@@ -14,14 +15,6 @@ namespace {
 
 using Mode = Elemwise::Mode;
 
-// What the shape rule of `op` says of these types.
-std::vector<TensorType> infer_as(const Operator& op, const std::vector<TensorType>& types) {
-  std::vector<Facts> facts(types.size());
-  std::vector<const Facts*> pointers;
-  for (size_t i = 0; i < types.size(); ++i) pointers.push_back(&(facts[i] = {types[i]}));
-  return op.infer(Inference(pointers));
-}
-
 // Checks that the inputs (image, last) are vectors for the channels of that image. Gives the types
 // of the image and of such a vector.
 std::pair<TensorType, TensorType> image_and_vector(const Inference& inputs, size_t image,
@@ -29,14 +22,14 @@ std::pair<TensorType, TensorType> image_and_vector(const Inference& inputs, size
   inputs.common_float_dtype();
   TensorType vector = inputs.type(image + 1);
   for (size_t i = image + 1; i < last; ++i) {
-    vector = infer_as(BatchNormTraining({param.format, param.epsilon}),
-                      {inputs.type(image), inputs.type(i), vector, vector, vector})[1];
+    vector = infer_types(BatchNormTraining({param.format, param.epsilon}),
+                         {inputs.type(image), inputs.type(i), vector, vector, vector})[1];
   }
   return {inputs.type(image), vector};
 }
 
 TensorType pooled_type(const TensorType& x, const Pooling::Param& param) {
-  return infer_as(MaxPoolingGather(param), {x, x})[0];
+  return infer_types(MaxPoolingGather(param), {x, x})[0];
 }
 
 SymbolVar times_sign(SymbolVar x, SymbolVar scale, dnn::Format format) {

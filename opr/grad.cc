@@ -6,6 +6,7 @@
 
 #include "graft/graph/error_context.h"
 #include "graft/graph/graph.h"
+#include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"
@@ -31,8 +32,7 @@ bool is_read(const OperatorNode& node, size_t input) { return node.op().use(inpu
 
 // Whether the node's integer outputs stand for its floating-point input, as others' do not.
 bool encodes_floats(const OperatorNode& node) {
-  return node.same_type<opr::Quantize>() || node.same_type<opr::DynamicQuantize>() ||
-         node.same_type<opr::BitCast>();
+  return is_any<opr::Quantize, opr::DynamicQuantize, opr::BitCast>(node);
 }
 
 // Rules are not asked about the inputs that shape rules read. Where the result depends on such an

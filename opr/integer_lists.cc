@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "graft/graph/facts.h"
 #include "graft/opr/axes.h"
 #include "graft/opr/io.h"
 
@@ -25,8 +26,7 @@ Values IntegerLists::list(size_t input, std::string_view what) const {
   const Facts facts = facts_(input);
   GRAFT_CHECK(is_integer(facts.type.dtype) && !differ(facts.type.shape, Shape::of_rank(1)),
               "expected ", what, " to be a list of integers, got ", facts.type);
-  const Facts* only = &facts;
-  return Inference({&only, 1}).values(0);
+  return integer_values(facts);
 }
 
 std::optional<std::vector<int>> IntegerLists::axes(size_t input, size_t count, int rank) const {

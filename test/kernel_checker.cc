@@ -7,6 +7,7 @@
 #include "graft/dnn/processor.h"
 #include "graft/dnn/text.h"
 #include "graft/dnn/thread_pool.h"
+#include "graft/dnn/widening.h"
 #include "graft/test/guarded_buffer.h"
 
 namespace graft {
@@ -15,8 +16,7 @@ namespace {
 using Tensors = std::vector<HostTensorND>;
 
 Tolerance default_tolerance(DType dtype) {
-  const double rounding = dtype == DType::Float16 ? 0x1p-10 : 0x1p-7;
-  return {.relative = is_half(dtype) ? rounding : 0, .of_largest = 1e-4};
+  return {.relative = dnn::half_epsilon(dtype), .of_largest = 1e-4};
 }
 
 // Puts a gap after each `row` elements, unless that is 0, and gives the pitch.

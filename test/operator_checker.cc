@@ -7,6 +7,7 @@
 #include <limits>
 #include <mutex>
 
+#include "graft/dnn/widening.h"
 #include "graft/graph/comparison.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/io.h"
@@ -39,14 +40,9 @@ namespace {
 constexpr int least_runs = 3;
 constexpr int optimized_level = 2;
 
-double extra_rounding(DType dtype) {
-  if (!is_half(dtype)) return 0;
-  return dtype == DType::Float16 ? 0x1p-10 : 0x1p-7;
-}
-
 // The absolute term is for results that are zero but for rounding, as some gradients are.
 Tolerance between_algorithms(DType dtype) {
-  return {.absolute = 1e-6, .of_largest = 1e-4 + extra_rounding(dtype)};
+  return {.absolute = 1e-6, .of_largest = 1e-4 + dnn::half_epsilon(dtype)};
 }
 
 void expect_close(const HostTensorND& expected, const HostTensorND& actual,
@@ -234,7 +230,7 @@ class OperatorChecker::State {
       if (!description_.outputs[i].allow_check) continue;
       const Tolerance tolerance{
           .absolute = epsilon * static_cast<double>(options.sum_length),
-          .mixed = options.outputs_max_err + extra_rounding(outputs[i].dtype())};
+          .mixed = options.outputs_max_err + dnn::half_epsilon(outputs[i].dtype())};
       expect_close(expected[i], outputs[i], tolerance,
                    cat("output ", i, " differs from the reference"));
       const std::vector<double> values = outputs[i].to_vector<double>();
@@ -278,8 +274,8 @@ class OperatorChecker::State {
           is_precise ? *function.precise : *function.plain, points, function.wrts[k],
           function.loss_outputs, weights, options.numdiff_eps);
       const std::string& title = gradients.output_titles[k];
-      const Tolerance tolerance{.mixed =
-                                    options.numdiff_max_err + extra_rounding(outputs[k].dtype())};
+      const Tolerance tolerance{.mixed = options.numdiff_max_err +
+                                         dnn::half_epsilon(outputs[k].dtype())};
       expect_close(slopes, outputs[k].astype(DType::Float64), tolerance,
                    cat(title, " differs from central differences",
                        is_precise ? "" : " (which could not be taken in float64)"));

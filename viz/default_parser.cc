@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/notable_attributes.h"
 #include "graft/graph/weight.h"
 #include "graft/viz/parser.h"
@@ -62,10 +63,7 @@ std::string source_name(const OperatorNode& node) {
   return node.name().empty() || node.op().source() != nullptr ? node.output().name() : node.name();
 }
 
-bool holds_weight(const OperatorNode& node) {
-  const Source* source = node.op().source();
-  return source != nullptr && source->kind != Source::Kind::Input;
-}
+bool holds_weight(const OperatorNode& node) { return stored_weight(node.output()) != nullptr; }
 
 // A weight, or one in another shape, as importers make a bias broadcast.
 bool is_weight(const OperatorNode& node) {
@@ -78,8 +76,7 @@ bool is_weight(const OperatorNode& node) {
 
 VizWeight weight_of(SymbolVar var, std::string role) {
   if (!holds_weight(var.owner())) var = var.owner().input(0);
-  return {std::move(role), source_name(var.owner()), summary_of(var),
-          var.owner().op().source()->weight->value()};
+  return {std::move(role), source_name(var.owner()), summary_of(var), stored_weight(var)->value()};
 }
 
 // The name of an input in the signature. Those of "parts..." are "parts[0]" and so on.

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "graft/gopt/product.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/elemwise.h"
@@ -34,9 +35,7 @@ bool selects_elements(const OperatorNode& node) {
   if (const auto* pooling = node.try_cast_final<opr::Pooling>()) {
     return pooling->param().mode == opr::Pooling::Mode::Max;
   }
-  return node.same_type<opr::Reshape>() || node.same_type<opr::Squeeze>() ||
-         node.same_type<opr::Unsqueeze>() || node.same_type<opr::Transpose>() ||
-         node.same_type<opr::Slice>();
+  return is_any<opr::Reshape, opr::Squeeze, opr::Unsqueeze, opr::Transpose, opr::Slice>(node);
 }
 
 bool is_activation(const OperatorNode& node) {

@@ -5,6 +5,7 @@
 
 #include "graft/gopt/product.h"
 #include "graft/graph/evaluate.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/dynamic_quantize.h"
@@ -92,7 +93,7 @@ SymbolVar quantized(SymbolVar x, const Grid& grid) {
 std::map<const VarNode*, int64_t> depths_of(const std::vector<const OperatorNode*>& nodes) {
   std::map<const VarNode*, int64_t> depths;
   for (const OperatorNode* node : nodes) {
-    if (!node->same_type<opr::MatrixMul>() && !node->same_type<opr::MatrixMulBias>()) continue;
+    if (!is_any<opr::MatrixMul, opr::MatrixMulBias>(*node)) continue;
     const Product product(node->output());
     const opr::MatrixMulParam& flags = std::get<1>(product.param);
     const Shape& shape = product.weights.type().shape;

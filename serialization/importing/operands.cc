@@ -5,6 +5,7 @@
 #include <map>
 
 #include "graft/graph/evaluate.h"
+#include "graft/graph/facts.h"
 #include "graft/opr/cast.h"
 
 namespace graft::serialization {
@@ -43,14 +44,13 @@ class Evaluator {
       return false;
     }
     std::deque<HostTensorND> tensors;
-    std::deque<Facts> facts;
-    std::vector<const Facts*> inputs;
+    std::vector<Facts> facts;
     for (const SymbolVar input : node.inputs()) {
       const std::optional<HostTensorND> value = value_of(input);
       if (!value) return false;
-      inputs.push_back(&facts.emplace_back(facts_of(tensors.emplace_back(*value))));
+      facts.push_back(facts_of(tensors.emplace_back(*value)));
     }
-    results_[&node] = evaluate(node.op(), inputs);
+    results_[&node] = evaluate(node.op(), pointers_to(facts));
     return true;
   }
 

@@ -5,6 +5,7 @@
 
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/concat.h"
+#include "graft/opr/gather.h"
 #include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
 #include "graft/opr/reshape.h"
@@ -56,6 +57,11 @@ SymbolVar sizes_of(SymbolVar x, int64_t first, int64_t last) {
   }
   if (first == 0 && last == INT64_MAX) return x.symshape();
   return opr::Slice::make(x.symshape(), {{.start = first, .end = last}});
+}
+
+SymbolVar element_at(SymbolVar list, int64_t index) {
+  return opr::Gather::make(list,
+                           opr::scalar(list.graph(), static_cast<double>(index), DType::Int64));
 }
 
 SymbolVar size_of_axis(SymbolVar x, int64_t axis) {

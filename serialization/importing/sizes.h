@@ -20,6 +20,9 @@ SymbolVar reshape_to(SymbolVar x, const std::vector<SizePart>& parts);
 /// The sizes of axes [first, last). Negative bounds count from the back, and then both are clamped.
 SymbolVar sizes_of(SymbolVar x, int64_t first, int64_t last = INT64_MAX);
 
+/// One element of a list, at rank 0.
+SymbolVar element_at(SymbolVar list, int64_t index);
+
 /// A list with the size of one axis.
 SymbolVar size_of_axis(SymbolVar x, int64_t axis);
 

@@ -1,4 +1,11 @@
-load("//tools/build:defs.bzl", "graft_test")
+load("//tools/build:defs.bzl", "graft_library", "graft_test")
+
+graft_library(
+    name = "wire_format",
+    testonly = True,
+    hdrs = ["wire_format.h"],
+    visibility = ["//test:__subpackages__"],
+)
 
 graft_test(
     name = "tensor_files_test",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/io.h"
@@ -13,8 +14,7 @@ namespace graft::serialization::exporting {
 namespace {
 
 bool is_product(const OperatorNode& node) {
-  return node.same_type<opr::Convolution>() || node.same_type<opr::ConvBias>() ||
-         node.same_type<opr::MatrixMul>() || node.same_type<opr::MatrixMulBias>();
+  return is_any<opr::Convolution, opr::ConvBias, opr::MatrixMul, opr::MatrixMulBias>(node);
 }
 
 bool dequantizes(const OperatorNode& node, DType dtype) {

@@ -1,6 +1,7 @@
 // Matrix products, and the biases that go into them and into convolutions.
 
 #include "graft/graph/graph.h"
+#include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/convolution.h"
@@ -86,12 +87,11 @@ SymbolVar as_bias(SymbolVar addend, SymbolVar product, int axis) {
     if (i != own_axis && shape[i] != 1) return {};
   }
   const auto is_view = [](const OperatorNode& node) {
-    return node.same_type<opr::Unsqueeze>() || node.same_type<opr::Reshape>();
+    return is_any<opr::Unsqueeze, opr::Reshape>(node);
   };
   while (!has_rank(addend, 1) && is_view(addend.owner())) addend = addend.owner().input(0);
   if (has_rank(addend, 1)) return addend;
-  const Source* source = addend.owner().op().source();
-  return source != nullptr && source->kind != Source::Kind::Input ? addend.flatten() : SymbolVar();
+  return stored_weight(addend) != nullptr ? addend.flatten() : SymbolVar();
 }
 
 SymbolVar with_addend(SymbolVar product, SymbolVar addend) {

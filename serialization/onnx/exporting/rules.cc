@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/registration.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/reshape.h"
@@ -34,7 +35,7 @@ bool computes_in_bfloat16(const OperatorNode& node) {
   const bool has_body = std::ranges::any_of(attributes, [](const Attribute& attribute) {
     return std::holds_alternative<Subgraph>(attribute.value);
   });
-  if (has_body || node.same_type<opr::Cast>() || node.same_type<opr::BitCast>()) return false;
+  if (has_body || is_any<opr::Cast, opr::BitCast>(node)) return false;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     if (node.op().use(i) != Use::Shape && node.input(i).dtype() == DType::BFloat16) return true;
   }

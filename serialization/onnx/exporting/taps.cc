@@ -24,11 +24,6 @@ SymbolVar real(SymbolVar x) { return Cast::make(x, DType::Float64); }
 SymbolVar floor(SymbolVar x) { return opr::Elemwise::make({x}, Mode::Floor); }
 SymbolVar ceil(SymbolVar x) { return opr::Elemwise::make({x}, Mode::Ceil); }
 
-SymbolVar element(SymbolVar list, size_t index) {
-  return opr::Gather::make(list,
-                           opr::scalar(list.graph(), static_cast<double>(index), DType::Int64));
-}
-
 // One axis of a resize, in float64 scalars. The scale is `to / from`.
 struct Mapping {
   SymbolVar size;
@@ -113,8 +108,8 @@ Taps taps_of(const Options& options, const Mapping& mapping, int axis) {
 }
 
 Mapping mapping_of(const Options& options, SymbolVar sizes, SymbolVar target, size_t index) {
-  const SymbolVar size = element(sizes, index);
-  const SymbolVar given = real(element(target, index));
+  const SymbolVar size = element_at(sizes, index);
+  const SymbolVar given = real(element_at(target, index));
   const SymbolVar one = size.make_scalar(1);
   if (is_floating(target.dtype())) {
     const DType precision = widened(target).dtype();
@@ -165,7 +160,7 @@ std::vector<Taps> resize_taps(const Options& options, SymbolVar x, SymbolVar tar
            (*given)[i] == x.type().shape[axes[i]];
   };
   const auto bound = [&](size_t i, double fallback) {
-    if (region) return real(element(region, i));
+    if (region) return real(element_at(region, i));
     return sizes.make_scalar(options.region.empty() ? fallback : options.region[i]);
   };
   std::vector<Taps> all;

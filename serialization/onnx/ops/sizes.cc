@@ -1,17 +1,10 @@
 #include "graft/serialization/onnx/ops/sizes.h"
 
 #include "graft/opr/cumulate.h"
-#include "graft/opr/gather.h"
-#include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
 #include "graft/serialization/onnx/ops/operands.h"
 
 namespace graft::serialization::onnx {
-
-SymbolVar element_at(SymbolVar list, int64_t index) {
-  return opr::Gather::make(list,
-                           opr::scalar(list.graph(), static_cast<double>(index), DType::Int64));
-}
 
 SymbolVar counting(SymbolVar x, int64_t axis) { return opr::arange(size_of_axis(x, axis)); }
 

@@ -6,9 +6,6 @@
 
 namespace graft::serialization::onnx {
 
-/// One element of a list, at rank 0.
-SymbolVar element_at(SymbolVar list, int64_t index);
-
 /// The int64 numbers from 0 to before the size of one axis of `x`.
 SymbolVar counting(SymbolVar x, int64_t axis);
 

@@ -13,6 +13,7 @@ graft_library(
         "//serialization:graft_file",
         "//serialization/onnx",
         "//test:scratch_folder",
+        "//test/serialization:wire_format",
     ],
 )
 

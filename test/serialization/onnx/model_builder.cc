@@ -8,11 +8,7 @@
 namespace graft::onnx_test {
 namespace {
 
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
+using wire_format::varint;
 
 Fields attribute(const std::string& name, int kind, const Fields& value) {
   return bytes_field(5, bytes_field(1, name) + value + number_field(20, kind));
@@ -29,12 +25,6 @@ Fields value_info(const std::string& name, const Names& sizes, ElementType type)
 }
 
 }  // namespace
-
-Fields number_field(int number, int64_t value) { return varint(number << 3) + varint(value); }
-
-Fields bytes_field(int number, std::string_view payload) {
-  return varint(number << 3 | 2) + varint(payload.size()) + std::string(payload);
-}
 
 Fields tensor_header(const std::string& name, ElementType type, const Ints& sizes) {
   Fields fields;

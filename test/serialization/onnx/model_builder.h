@@ -7,6 +7,7 @@
 #include "graft/graph/comparison.h"
 #include "graft/serialization/onnx/import.h"
 #include "graft/test/scratch_folder.h"
+#include "graft/test/serialization/wire_format.h"
 
 namespace graft::onnx_test {
 
@@ -32,8 +33,8 @@ enum ElementType : uint8_t {
 
 ElementType element_type(DType dtype);
 
-Fields number_field(int number, int64_t value);
-Fields bytes_field(int number, std::string_view payload);
+using wire_format::bytes_field;
+using wire_format::number_field;
 
 /// A TensorProto without elements, and one with raw data.
 Fields tensor_header(const std::string& name, ElementType type, const Ints& sizes);

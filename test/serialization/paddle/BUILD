@@ -14,5 +14,6 @@ graft_test(
         "//serialization/paddle",
         "//test:scratch_folder",
         "//test:shared_models",
+        "//test/serialization:wire_format",
     ],
 )

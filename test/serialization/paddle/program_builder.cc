@@ -1,21 +1,14 @@
 #include "test/serialization/paddle/program_builder.h"
 
 #include "graft/graph/pass.h"
+#include "graft/test/serialization/wire_format.h"
 
 namespace graft::paddle_test {
 namespace {
 
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes + static_cast<char>(value);
-}
-
-std::string number(int field, int64_t value) { return varint(field << 3) + varint(value); }
-
-std::string nested(int field, const std::string& bytes) {
-  return varint(field << 3 | 2) + varint(bytes.size()) + bytes;
-}
+using wire_format::varint;
+constexpr auto number = wire_format::number_field;
+constexpr auto nested = wire_format::bytes_field;
 
 std::string numbers(int field, const Sizes& values) {
   std::string bytes;
