@@ -39,8 +39,10 @@ Rule normalization_rule() {
   const Pattern inverse = is_op(Mode::Reciprocal)(deviation) | (Pattern(1) / deviation) |
                           is_op(Mode::Pow)(variance, -0.5);
   const auto replace = [=](Rewrite& found) {
-    // Epsilon is a float, which would not do for float64.
-    if (found.root().dtype() != DType::Float32) return SymbolVar();
+    // Epsilon is a float, which would not do for float64. In float16, the squares of values above
+    // 256 would overflow between the nodes, and the one node computes in float32.
+    const DType dtype = found.root().dtype();
+    if (dtype != DType::Float32 && !is_half(dtype)) return SymbolVar();
     if (found.root().type().shape != found[x].type().shape) {
       return found.decline("a constant may change the shape");
     }

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "graft/graph/context.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/gather.h"
@@ -198,6 +199,28 @@ TEST_F(Transformer, LayerAndRmsNormalizationAreRecognized) {
   const SymbolVar deviation = sqrt(reduce_mean(x * x, {2}, true) + 1e-6);
   EXPECT_EQ(optimize({weight({12}) * (x * (1 / deviation))}), "LayerNorm");
   EXPECT_EQ(optimize({normalized(x + input({7, 12})) * weight({12})}), "AddLayerNorm");
+}
+
+TEST_F(Transformer, ANormalizationInFloat16DoesNotOverflowInItsSquares) {
+  const auto host = std::make_shared<HostTensorND>(
+      HostTensorND::of<float>({1, 4}, {1000, -1000, 5000, 3000}).astype(DType::Float16));
+  const SymbolVar x = Host2DeviceCopy::make(*graph, host);
+  const SymbolVar y = x / sqrt(reduce_mean(pow(x, 2), {-1}, true) + 1e-5);
+  Context context(Executable::make(Network::of({y}), {}));
+  context.run();
+  EXPECT_THAT(context.output(0).to_vector<float>(),
+              testing::Pointwise(testing::FloatNear(1e-3F), {1 / 3.F, -1 / 3.F, 5 / 3.F, 1.F}));
+}
+
+// The mask becomes the residual of a product by weights, and so stays out of the paired sums.
+TEST_F(Transformer, AMaskOfInfinitiesOnProductsByWeightsHidesOnlyItsKeys) {
+  HostTensorND mask = HostTensorND::zeros({9, 40});
+  for (size_t i = 0; i < mask.size(); i += 3) mask.ptr<float>()[i] = -INFINITY;
+  options.preferred_algorithms = {"MatrixMul/paired"};
+  const SymbolVar masked = MatrixMul::make(input({9, 900}), weight({900, 40})) + input_of(mask);
+  EXPECT_EQ(optimize({MatrixMul::make(Softmax::make(masked), weight({40, 8}))}),
+            "MatrixMulBias Softmax MatrixMul");
+  EXPECT_THAT(results[0].to_vector<float>(), testing::Each(testing::FloatNear(0, 1)));
 }
 
 TEST_F(Transformer, LayerNormalizationDeclinesNearMisses) {
