@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/elemwise.h"
@@ -44,8 +45,7 @@ class HeadReplacer {
 
  private:
   bool is_layer(const OperatorNode& node) const {
-    return (node.same_type<opr::MatrixMul>() || node.same_type<opr::Convolution>()) &&
-           !is_activation_[node.input(1)->id()];
+    return is_any<opr::MatrixMul, opr::Convolution>(node) && !is_activation_[node.input(1)->id()];
   }
 
   SymbolVar only_activation(const OperatorNode& node) const {

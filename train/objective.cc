@@ -10,8 +10,8 @@
 #include "graft/opr/reshape.h"
 #include "graft/opr/scatter.h"
 #include "graft/opr/softmax.h"
-#include "graft/opr/transpose.h"
 #include "graft/train/batch_size.h"
+#include "graft/train/scores.h"
 
 namespace graft::train {
 namespace {
@@ -39,51 +39,6 @@ bool are_alike(const TensorShape& a, const TensorShape& b) {
   return without_ones(a) == without_ones(b);
 }
 
-// The last node that does more to `output` than to change its shape, its type or its axes' order.
-const OperatorNode& last_computation(SymbolVar output) {
-  const OperatorNode* node = &output.owner();
-  while (node->same_type<opr::Reshape>() || node->same_type<opr::Squeeze>() ||
-         node->same_type<opr::Unsqueeze>() || node->same_type<opr::Transpose>() ||
-         node->same_type<Cast>()) {
-    node = &node->input(0).owner();
-  }
-  return *node;
-}
-
-bool is_sigmoid(const OperatorNode& node) {
-  const auto* function = node.try_cast_final<opr::Elemwise>();
-  return function != nullptr && function->param().mode == Mode::Sigmoid;
-}
-
-struct Scores {
-  SymbolVar var;
-  std::optional<int> softmax_axis;
-};
-
-// What `last`, the last computation of `output`, was given, arranged as `output` is.
-Scores scores_before(const OperatorNode& last, SymbolVar output) {
-  const OperatorNode& node = output.owner();
-  if (&node == &last) {
-    const auto* softmax = last.try_cast_final<opr::Softmax>();
-    const Shape& shape = output.type().shape;
-    if (softmax == nullptr || !shape.has_rank()) return {last.input(0)};
-    return {last.input(0), normalize_axis(softmax->param().axis, shape.rank())};
-  }
-  Scores scores = scores_before(last, node.input(0));
-  if (node.same_type<Cast>()) return scores;
-  SymbolVarArray inputs = node.inputs();
-  inputs[0] = scores.var;
-  scores.var = output.graph().insert(node.shared_op(), inputs).output();
-  const auto* transpose = node.try_cast_final<opr::Transpose>();
-  if (transpose != nullptr && scores.softmax_axis) {
-    const std::vector<int64_t>& order = transpose->param().order;
-    scores.softmax_axis = std::ranges::find(order, *scores.softmax_axis) - order.begin();
-  } else if (output.type().shape != node.input(0).type().shape) {
-    scores.softmax_axis.reset();
-  }
-  return scores;
-}
-
 // The second axis, as in PyTorch, or else the last, as in sequences and channels-last images.
 int class_axis(const TensorShape& scores, const TensorShape& labels, std::optional<int> preferred) {
   for (const int axis : {preferred.value_or(1), 1, scores.ndim - 1}) {
@@ -100,13 +55,11 @@ int class_axis(const TensorShape& scores, const TensorShape& labels, std::option
 }
 
 Objective cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar labels) {
-  const OperatorNode& last = last_computation(output);
-  const auto [raw, softmax_axis] =
-      last.same_type<opr::Softmax>() ? scores_before(last, output) : Scores{output};
+  const auto [raw, ending, last, softmax_axis] = scores_of(output);
   const TensorShape given = labels.type().shape.known();
   const int axis = class_axis(shape, given, softmax_axis);
-  GRAFT_CHECK(!is_sigmoid(last),
-              "cross-entropy needs scores or their softmax, but the model ends in ", last,
+  GRAFT_CHECK(ending != Ending::Sigmoid,
+              "cross-entropy needs scores or their softmax, but the model ends in ", *last,
               ": use binary cross-entropy, or the tensor before it as the output");
   const SymbolVar scores = floats(raw, shape);
   const SymbolVar logs = opr::Softmax::make(scores, {.axis = axis, .log = true});
@@ -128,12 +81,11 @@ Objective cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar la
 }
 
 Objective binary_cross_entropy(SymbolVar output, const TensorShape& shape, SymbolVar wanted) {
-  const OperatorNode& last = last_computation(output);
-  GRAFT_CHECK(!last.same_type<opr::Softmax>(),
-              "binary cross-entropy needs scores or their sigmoid, but the model ends in ", last,
-              ": use cross-entropy, or the tensor before it as the output");
-  if (is_sigmoid(last)) output = scores_before(last, output).var;
-  const SymbolVar scores = floats(output, shape);
+  const Scores found = scores_of(output);
+  GRAFT_CHECK(found.ending != Ending::Softmax,
+              "binary cross-entropy needs scores or their sigmoid, but the model ends in ",
+              *found.last, ": use cross-entropy, or the tensor before it as the output");
+  const SymbolVar scores = floats(found.var, shape);
   return {opr::reduce_mean(opr::Elemwise::make({scores}, Mode::Softplus) - scores * wanted),
           share_of(opr::equal(scores > 0, wanted > 0.5)),
           {.are_probabilities = true}};

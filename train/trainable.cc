@@ -1,8 +1,10 @@
 #include "graft/train/trainable.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/cast.h"
@@ -15,12 +17,6 @@
 
 namespace graft::train {
 namespace {
-
-// Null unless `var` is a constant or a parameter.
-std::shared_ptr<Weight> weight_of(SymbolVar var) {
-  const Source* source = var.owner().op().source();
-  return source != nullptr ? source->weight : nullptr;
-}
 
 SymbolVarArray as_constant(ComputingGraph& graph, const OperatorNode& node) {
   const auto* parameter = node.try_cast_final<opr::SharedDeviceTensor>();
@@ -61,7 +57,7 @@ class Parameterizer {
     std::string name = old_var.name();
     const bool is_first = !names_.contains(name);
     for (int copy = 2; !names_.insert(name).second; ++copy) name = cat(old_var.name(), '.', copy);
-    std::shared_ptr<Weight> weight = weight_of(old_var);
+    std::shared_ptr<Weight> weight = stored_weight(old_var);
     if (old_var.constant() != nullptr || !is_first) {
       weight = std::make_shared<Weight>(weight->value().transient().astype(DType::Float32).clone());
     }
@@ -71,27 +67,55 @@ class Parameterizer {
     return opr::Cast::make(list.back().in(graph), old_var.dtype());
   }
 
-  // Each node gets statistics of its own, since exporters merge equal tensors.
+  // Nodes that read the same four tensors are calls of one layer, and share its statistics. Others
+  // get their own, since exporters merge equal tensors: a fresh layer's mean with its bias, too.
   void free_statistics(ComputingGraph& graph, const OperatorNode& node, SymbolVarArray& inputs) {
     const auto is_chosen = [&](size_t i) { return chosen_.contains(node.input(i).node()); };
     const auto is_stored = [&](size_t i) {
-      return weight_of(node.input(i)) != nullptr && node.input(i).dtype() == DType::Float32;
+      return stored_weight(node.input(i)) != nullptr && node.input(i).dtype() == DType::Float32;
     };
     if (!updates_statistics_ || !(is_chosen(1) || is_chosen(2)) || !is_stored(3) || !is_stored(4)) {
       return;
     }
-    for (const size_t i : {3, 4}) inputs[i] = add(graph, node.input(i), result_.statistics);
+    const auto id = [&](size_t i) { return node.input(i)->id(); };
+    const bool is_merged = id(3) == id(2) || id(4) == id(1);
+    SymbolVarArray& shared = layers_[{id(1), id(2), id(3), id(4)}];
+    if (shared.empty() || is_merged) {
+      shared = {add(graph, node.input(3), result_.statistics),
+                add(graph, node.input(4), result_.statistics)};
+    }
+    std::ranges::copy(shared, inputs.begin() + 3);
   }
 
   Trainable& result_;
   bool updates_statistics_;
   std::set<const VarNode*> chosen_;
   std::set<std::string> names_;
+  // A layer's running mean and variance, by the ids of its four stored tensors.
+  std::map<std::array<size_t, 4>, SymbolVarArray> layers_;
 };
 
 // One value for each channel has no variance to speak of.
 bool has_batch_statistics(SymbolVar x, SymbolVar scale) {
   return !(x.type().shape.nr_elements() == scale.type().shape.nr_elements());
+}
+
+// A further call of a layer updates the statistics that the call before it left.
+SymbolVar normalize_by_batch(const opr::BatchNorm::Param& param, const SymbolVarArray& in,
+                             TrainingMode& mode) {
+  const auto latest = [&](SymbolVar stored) -> SymbolVar& {
+    auto& all = mode.new_statistics;
+    const auto found = std::ranges::find(all, stored, &TrainingMode::Update::first);
+    return (found != all.end() ? *found : all.emplace_back(stored, stored)).second;
+  };
+  const SymbolVar mean = latest(in[3]);
+  const SymbolVar variance = latest(in[4]);
+  const auto out = opr::BatchNormTraining::make(
+      in[0], in[1], in[2], mean, variance,
+      {.format = param.format, .epsilon = param.epsilon, .unbiased = true});
+  latest(in[3]) = out.running_mean;
+  latest(in[4]) = out.running_variance;
+  return out.y;
 }
 
 SymbolVarArray dropout(SymbolVar x, SymbolVar given_ratio, SymbolVar key, uint32_t stream) {
@@ -154,15 +178,10 @@ TrainingMode in_training_mode(const Network& network, std::span<const Parameter>
     }
     const auto* op = node.try_cast_final<opr::BatchNorm>();
     if (op == nullptr || !has_batch_statistics(in[0], in[1]) ||
-        std::ranges::count(statistics, weight_of(in[3]), &Parameter::weight) == 0) {
+        std::ranges::count(statistics, stored_weight(in[3]), &Parameter::weight) == 0) {
       return {};
     }
-    const auto out = opr::BatchNormTraining::make(
-        in[0], in[1], in[2], in[3], in[4],
-        {.format = op->param().format, .epsilon = op->param().epsilon, .unbiased = true});
-    result.new_statistics.emplace_back(in[3], out.running_mean);
-    result.new_statistics.emplace_back(in[4], out.running_variance);
-    return {out.y};
+    return {normalize_by_batch(op->param(), in, result)};
   };
   result.network = rebuild(network, build);
   result.network.inputs.push_back(key);

@@ -32,10 +32,12 @@ struct Trainable {
 Network with_constant_weights(const Network& network);
 
 struct TrainingMode {
+  using Update = std::pair<SymbolVar, SymbolVar>;
+
   /// Its last input is the key of the random numbers, as `opr::KeyedRandom` takes it.
   Network network;
   /// Running statistics, each with its value after the batch.
-  std::vector<std::pair<SymbolVar, SymbolVar>> new_statistics;
+  std::vector<Update> new_statistics;
 };
 
 /// Turns dropout on, and batch statistics in the normalizations that read any of `statistics`.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/suggestion.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/cast.h"
@@ -20,6 +21,7 @@
 #include "graft/opr/layer_norm.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/recurrence.h"
+#include "graft/opr/reshape.h"
 
 namespace graft::train {
 namespace {
@@ -33,11 +35,6 @@ enum class Role : uint8_t {
   Operand,
   Weight,
 };
-
-template <class... Ops>
-bool is_any(const OperatorNode& node) {
-  return (node.same_type<Ops>() || ...);
-}
 
 bool has_mode(const OperatorNode& node, std::initializer_list<Mode> modes) {
   const auto* op = node.try_cast_final<opr::Elemwise>();
@@ -101,17 +98,38 @@ bool names_literal(const std::string& name) {
   return fnmatch("*/Constant*_output_0", name.c_str(), 0) == 0;
 }
 
+// ONNX's normalizations demand a scale and a bias, so PyTorch's exporters make up ones and zeros
+// where a layer has none, as between a group normalization's two reshapes. The newer exporter names
+// them like the parameters that it has folded.
+bool is_filler(const std::string& name, const HostTensorND& tensor) {
+  if (!names_literal(name) && fnmatch("val_[0-9]*", name.c_str(), 0) != 0) return false;
+  if (tensor.shape().ndim != 1 || tensor.empty()) return false;
+  const auto [low, high] = std::ranges::minmax(tensor.to_vector<double>());
+  return low == high && (low == 0 || low == 1);
+}
+
+// True for a `LayerNorm`, and for the scaling and shifting that end an instance normalization.
+bool ends_normalization(const OperatorNode& node) {
+  const OperatorNode* before = &node;
+  if (has_mode(*before, {Mode::Add})) before = &before->input(0).owner();
+  if (has_mode(*before, {Mode::Mul})) before = &before->input(0).owner();
+  if (before->same_type<opr::Reshape>()) before = &before->input(0).owner();
+  return before->same_type<opr::LayerNorm>();
+}
+
 struct Candidate {
   SymbolVar var;
   Role role = Role::None;
   // Of the nodes where it meets the activations.
   std::set<std::string> readers;
   bool is_statistic = false;
+  bool is_of_normalization = false;
 
   bool is_weight() const {
     if (var.constant() == nullptr) return !is_statistic;
     if (var->names().empty() && var.owner().name().empty()) return false;
     const HostTensorND& value = *var.constant();
+    if (is_of_normalization && is_filler(var.name(), value)) return false;
     if (role == Role::Weight) return value.shape().ndim > 0 && !value.empty();
     return role == Role::Operand && value.size() > 1 && !names_literal(var.name()) &&
            !looks_like_mask(value);
@@ -143,8 +161,7 @@ std::vector<Candidate> find_candidates(const Network& network) {
     for (const SymbolVar result : node.outputs()) {
       const Candidate& after = by_id[result->id()];
       if (!after.var) continue;
-      const Source* source = node.op().source();
-      if (source != nullptr && source->weight != nullptr) found.push_back(after);
+      if (stored_weight(result) != nullptr) found.push_back(after);
       for (size_t i = 0; i < node.inputs().size(); ++i) {
         const SymbolVar input = node.input(i);
         if (node.op().use(i) != Use::Data || !is_floating(input.dtype())) continue;
@@ -153,9 +170,11 @@ std::vector<Candidate> find_candidates(const Network& network) {
         if (is_activation[result->id()]) {
           before.role = std::max(before.role, role_at(node, i));
           before.is_statistic |= i > 2 && is_any<opr::BatchNorm, opr::BatchNormTraining>(node);
+          before.is_of_normalization |= ends_normalization(node);
           if (!node.name().empty()) before.readers.insert(node.name());
         } else if (hands_on(node, i)) {
           before.role = std::max(before.role, passed_role(after.role, node));
+          before.is_of_normalization |= after.is_of_normalization;
           before.readers.insert(after.readers.begin(), after.readers.end());
         }
       }

@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "graft/graph/comparison.h"
 #include "graft/model/formats.h"
+#include "graft/opr/matrix_mul.h"
 #include "graft/serialization/npy.h"
 #include "graft/test/program.h"
 #include "graft/test/shared_models.h"
@@ -198,6 +200,29 @@ TEST_F(TrainCommand, UnderMpiexecMatchesOneProcess) {
   EXPECT_NEAR(shared["validation_loss"], alone["validation_loss"], 1e-5);
   EXPECT_THAT(weights_in("b.graft"),
               testing::Pointwise(testing::FloatNear(1e-5F), weights_in("a.graft")));
+}
+
+// The gradients fill more buckets than travel at once, and a part of another.
+TEST_F(TrainCommand, UnderMpiexecSumsEveryBucketOfALargeModel) {
+  const auto widened = [](SymbolVar y) {
+    constexpr int64_t width = 230'000;
+    y = opr::MatrixMul::make(y, constant(y.graph(), "up", wave({3, width}, 8, 0, 0.1F)));
+    return opr::MatrixMul::make(y, constant(y.graph(), "down", wave({width, 3}, 9, 0, 0.1F)));
+  };
+  write_network(small_classifier({.ending = widened}), folder / "m.graft");
+  const Words run = {"--freeze-statistics", "--optimizer", "sgd", "--epochs", "1"};
+  output_of(train("a.graft", run));
+  output_of(by_mpiexec(train("b.graft", run)), "MPIEXEC");
+  const auto change = [&](const std::string& name) {
+    std::vector<float> values = weights_in(name);
+    std::ranges::transform(values, weights_in("m.graft"), values.begin(), std::minus());
+    return HostTensorND::of({values.size()}, values);
+  };
+  const Comparison comparison = compare(change("a.graft"), change("b.graft"), {.absolute = 2e-6});
+  EXPECT_EQ(comparison.mismatch, std::nullopt);
+  const std::vector<float> moved = change("a.graft").to_vector<float>();
+  EXPECT_GT(std::ranges::count_if(moved, [](float x) { return std::abs(x) > 1e-5F; }),
+            moved.size() / 2);
 }
 
 TEST_F(TrainCommand, UnderMpiexecSavesACheckpointOnCtrlC) {

@@ -9,9 +9,12 @@
 #include "graft/opr/convolution.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
+#include "graft/opr/layer_norm.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
+#include "graft/opr/reshape.h"
+#include "graft/opr/resize.h"
 #include "graft/opr/slice.h"
 #include "graft/opr/softmax.h"
 #include "graft/opr/transpose.h"
@@ -143,6 +146,23 @@ TEST(Steps, SeeThroughASoftmaxOrSigmoidBetweenTranspositions) {
                            {.ending = sigmoid}});
 }
 
+TEST(Steps, SeeThroughASoftmaxOrSigmoidThatIsSlicedOrAveraged) {
+  using Function = std::function<SymbolVar(SymbolVar)>;
+  const Function sliced = [](SymbolVar y) { return opr::Slice::make(y, {{.axis = 2, .end = 1}}); };
+  const Function averaged = [](SymbolVar y) { return opr::reduce_mean(y, {2}); };
+  const auto twice = [](SymbolVar y) {
+    const SymbolVar column = opr::Unsqueeze::make(y, std::vector<int64_t>{2});
+    return opr::Concat::make({column, column}, 2);
+  };
+  for (const Function& tail : {sliced, averaged}) {
+    const auto softmax = [&](SymbolVar y) { return tail(opr::Softmax::make(twice(y), {1})); };
+    const auto sigmoid = [&](SymbolVar y) { return tail(opr::sigmoid(twice(y))); };
+    expect_steps_of_pytorch({"sgd", {.optimizer = sgd}, false, {}, {.ending = softmax}});
+    const TrainOptions binary{.loss = Loss::BinaryCrossEntropy, .optimizer = adam};
+    expect_steps_of_pytorch({"binary", binary, true, {}, {.ending = sigmoid}});
+  }
+}
+
 TEST(Steps, RefuseToTakeTheOtherLossesProbabilitiesForScores) {
   Trainer of_sigmoid(small_classifier({.ending = opr::sigmoid}));
   EXPECT_THAT([&] { of_sigmoid.step(batch_of(0)); }, refuses("use binary cross-entropy"));
@@ -239,6 +259,17 @@ TEST(Evaluation, CountsRightAnswersAlongTheAxisThatTheLabelsLack) {
   EXPECT_EQ(trainer.evaluate({x, HostTensorND::of<int>({1, 3}, {1, 0, 0})}).accuracy, 1);
 }
 
+TEST(Evaluation, TakesResizedProbabilitiesAsTheyAre) {
+  const Network network = of_one_input({Dim(), 2, 1, 2}, [](SymbolVar x) {
+    const SymbolVar y = x + constant(x.graph(), "bias", HostTensorND::zeros({2, 1, 1}));
+    return opr::Resize::to_sizes(opr::Softmax::make(y, {1}), {1},
+                                 {.mode = opr::Resize::Mode::Linear, .axes = {3}});
+  });
+  const NamedTensors x = {{"x", HostTensorND::of<float>({1, 2, 1, 2}, {0, std::log(9.F), 0, 0})}};
+  const Score score = Trainer(network).evaluate({x, HostTensorND::zeros({1, 1, 1}, DType::Int64)});
+  EXPECT_NEAR(score.loss, -std::log((0.5 + 0.9) / 2), 1e-6);
+}
+
 TEST(Dropout, DropsItsShareBySeedAndStepHoweverTheBatchIsDivided) {
   const Network network = of_one_input({Dim(), 1000}, [](SymbolVar x) {
     const SymbolVar y = x * constant(x.graph(), "gain", HostTensorND::full({1000}, 1));
@@ -299,6 +330,21 @@ TEST(Weights, LeaveOutMasksEpsilonsAndStatistics) {
               UnorderedElementsAre("factor", "positions"));
 }
 
+TEST(Weights, LeaveOutTheOnesAndZerosThatAnExporterGivesAGroupNormalization) {
+  const Network network = of_one_input({1, 4, 3}, [](SymbolVar x) {
+    const auto filled = [&](const std::string& name, const TensorShape& shape, double value) {
+      return constant(x.graph(), name, HostTensorND::full(shape, value));
+    };
+    const TensorShape column{2, 1};
+    SymbolVar y = opr::LayerNorm::make(x.reshape(TensorShape{2, 6}), {}, {}, {});
+    y = y.reshape(TensorShape{1, 2, 6}) * filled("val_1", {2}, 1).reshape(column) +
+        filled("val_2", {2}, 0).reshape(column);
+    y = y.reshape(TensorShape{1, 4, 3}) * filled("val_3", {4, 1}, 1) + filled("val_4", {4, 1}, 0);
+    return opr::MatrixMul::make(y, filled("val_5", {3, 2}, 1)) + filled("val_6", {2}, 0);
+  });
+  EXPECT_THAT(names(network), UnorderedElementsAre("val_3", "val_4", "val_5", "val_6"));
+}
+
 TEST(Weights, ThatAFileTiesToStatisticsPartFromThem) {
   const Network network = of_one_input({Dim(), 2}, [](SymbolVar x) {
     const SymbolVar ones = constant(x.graph(), "ones", HostTensorND::full({2}, 1));
@@ -312,6 +358,31 @@ TEST(Weights, ThatAFileTiesToStatisticsPartFromThem) {
   EXPECT_THAT(
       Model(trainer.trained()).run(x)[0].to_vector<float>(),
       Pointwise(FloatNear(1e-5F), {8 / deviation, 17 / deviation, 10 / deviation, 19 / deviation}));
+}
+
+TEST(Statistics, OfALayerThatIsCalledTwiceAreUpdatedByEachCallInTurn) {
+  const Network network = of_one_input({Dim(), 1}, [](SymbolVar x) {
+    const auto stored = [&](const std::string& name, float value) {
+      return constant(x.graph(), name, HostTensorND::full({1}, value));
+    };
+    const SymbolVarArray layer = {stored("scale", 3), stored("bias", 5), stored("mean", 0),
+                                  stored("variance", 1)};
+    for (int call = 0; call < 2; ++call) {
+      x = opr::BatchNorm::make(x, layer[0], layer[1], layer[2], layer[3], {.epsilon = 0});
+    }
+    return x;
+  });
+  const HostTensorND x = HostTensorND::of<float>({2, 1}, {9, 11});
+  for (const int level : {0, 2}) {
+    Trainer trainer(network, {.loss = Loss::L1, .compile = {.graph_opt_level = level}});
+    trainer.step({{{"x", x}}, x}, 0);
+    // The first call sees 9 and 11, and the second 2 and 8.
+    const float mean = 0.9F * (0.1F * 10) + 0.1F * 5;
+    const float variance = 0.9F * (0.9F + 0.1F * 2) + 0.1F * 18;
+    const auto layer = [&](float value) { return (value - mean) / std::sqrt(variance) * 3 + 5; };
+    EXPECT_THAT(Model(trainer.trained()).run({{"x", x}})[0].to_vector<float>(),
+                Pointwise(FloatNear(1e-4F), {layer(layer(9)), layer(layer(11))}));
+  }
 }
 
 TEST(Weights, ThatAreParametersAlreadyAreTrainedInPlace) {

@@ -29,12 +29,15 @@ ValueList pass_on(Call& call, OnnxNode& node) {
 }
 
 // PyTorch stores equal weights once, such as the fresh scales of all normalizations, and spells the
-// others as copies. Training must be able to part them.
+// others as copies. Training must be able to part them. A matrix named "onnx::..." is no parameter
+// but a folded constant, which is repeated for each call of a layer that is shared.
 ValueList identity(Call& call, OnnxNode& node) {
   ValueList same = pass_on(call, node);
   const Value& value = same.front();
   const HostTensorND* stored = value.is_tensor() ? value.var.constant() : nullptr;
-  if (stored == nullptr || !is_floating(stored->dtype()) || stored->shape().ndim != 1) return same;
+  if (stored == nullptr || !is_floating(stored->dtype()) || call.node.outputs.empty()) return same;
+  const int rank = stored->shape().ndim;
+  if (rank == 0 || (rank > 1 && call.node.outputs[0].starts_with("onnx::"))) return same;
   return {{node.weight(*stored)}};
 }
 

@@ -56,6 +56,14 @@ TEST(OnnxGraph, ACopyOfAStoredVectorIsAWeightOfItsOwn) {
   expect_result(network, {sample}, floats({2}, {-3, 6}));
 }
 
+TEST(OnnxGraph, ACopyOfAStoredMatrixIsOneTooUnlessPyTorchFoldedIt) {
+  const Network network = import_model(x_to_y(
+      initializer("w", ramp({2, 2})) + node("Identity", {"w"}, {"v"}) +
+      node("Identity", {"w"}, {"onnx::Sum_3"}) + node("Sum", {"x", "v", "onnx::Sum_3"}, {"y"})));
+  EXPECT_NE(network.find("w"), network.find("v"));
+  EXPECT_EQ(network.find("w"), network.find("onnx::Sum_3"));
+}
+
 TEST(OnnxGraph, OptionsFixShapesAndTypes) {
   const Fields bytes = model(input("x", {"n", "2"}) + relu + output("y"));
   const Network network =
