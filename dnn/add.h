@@ -18,6 +18,7 @@ struct Add {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
+/// MegEngine's name.
 using AddForward = Add;
 
 }  // namespace graft::dnn

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/channels_last.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/convolution_algorithms.h"

@@ -6,7 +6,6 @@
 #include "graft/dnn/epilogue.h"
 #include "graft/dnn/image_format.h"
 #include "graft/dnn/kernel.h"
-#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 
@@ -22,10 +21,12 @@ struct Convolution {
   struct Param {
     Format format = Format::NCHW;
     FilterFormat filter_format = FilterFormat::OIHW;
-    /// Lists as `window_axis` takes them.
+    /// One value for each spatial axis. In these and in `pads`, a single value serves every axis,
+    /// and an empty list means the default.
     std::vector<int64_t> strides;
     std::vector<int64_t> dilations;
     Padding padding = Padding::EXPLICIT;
+    /// One for each axis (both sides), or all the starts followed by all the ends.
     std::vector<int64_t> pads;
     int64_t groups = 1;
 
@@ -64,15 +65,6 @@ struct ConvBias {
 struct ConvolutionBackwardData {
   static constexpr std::string_view name = "ConvolutionBackwardData";
   using Param = Convolution::Param;
-
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// The transposed convolution followed by an epilogue. The inputs are the filter, the image, and
-/// those of the epilogue.
-struct TransposedConvBias {
-  static constexpr std::string_view name = "TransposedConvBias";
-  using Param = ConvBias::Param;
 
   static std::span<const Algorithm<Param>> algorithms();
 };

@@ -1,6 +1,7 @@
 #include "graft/dnn/convolution_geometry.h"
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 namespace {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graft/dnn/convolution.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 

@@ -3,6 +3,7 @@
 #include "graft/dnn/element.h"
 #include "graft/dnn/index_range.h"
 #include "graft/dnn/plain_type.h"
+#include "graft/dnn/range.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/thread_pool.h"
 

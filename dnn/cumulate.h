@@ -1,10 +1,11 @@
-// Sequences in which each element follows from the one before.
+// Running sums and products.
 #pragma once
 
 #include "graft/dnn/kernel.h"
 
 namespace graft::dnn {
 
+/// Everything about a running sum but its axis.
 struct CumulateOptions {
   /// Multiplies instead of adding.
   bool product = false;
@@ -27,20 +28,6 @@ struct Cumulate {
   struct Param {
     CumulateOptions options;
     int64_t axis = 0;
-  };
-
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// Fills its output with start + i * step: from the integers or the reals, as its type asks.
-struct Range {
-  static constexpr std::string_view name = "Range";
-
-  struct Param {
-    int64_t integer_start = 0;
-    int64_t integer_step = 1;
-    double real_start = 0;
-    double real_step = 1;
   };
 
   static std::span<const Algorithm<Param>> algorithms();

@@ -39,6 +39,7 @@ constexpr size_t size_of(DType dtype) {
   return sizes[static_cast<size_t>(dtype)];
 }
 
+/// The kinds of type. `is_half` means the two 16-bit floats, and bool is none of the three.
 constexpr bool is_floating(DType dtype) { return dtype <= DType::BFloat16; }
 constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::Int8; }
@@ -46,12 +47,14 @@ constexpr bool is_integer(DType dtype) { return dtype >= DType::Int8; }
 /// MegEngine's spelling: `dtype::Float32()` is a `DType`, and `dtype::Float32::ctype` is float.
 namespace dtype {
 
+/// Converts to the `DType` of elements of type `T`.
 template <DType Value, class T>
 struct Tag {
   using ctype = T;  // NOLINT(readability-identifier-naming)
   constexpr operator DType() const { return Value; }
 };
 
+/// One for each `DType`.
 using Float32 = Tag<DType::Float32, float>;
 using Float64 = Tag<DType::Float64, double>;
 using Float16 = Tag<DType::Float16, float16>;

@@ -3,6 +3,7 @@
 #include "graft/dnn/cast.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/elemwise_run.h"
+#include "graft/dnn/elemwise_table.h"
 #include "graft/dnn/simd/elemwise.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/dnn/tile_reader.h"

@@ -4,6 +4,7 @@
 
 #include "graft/dnn/chain_stage.h"
 #include "graft/dnn/claim.h"
+#include "graft/dnn/elemwise_table.h"
 #include "graft/dnn/simd/elemwise.h"
 
 namespace graft::dnn {

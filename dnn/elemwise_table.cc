@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numbers>
 
+#include "graft/dnn/activate.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/elemwise_run.h"
+#include "graft/dnn/elemwise_table.h"
 #include "graft/dnn/error.h"
 
 namespace graft::dnn {

@@ -29,7 +29,7 @@ struct Epilogue {
   /// True if the result is the bare product.
   bool empty() const { return !has_bias && !has_residual && activation == Activation::Identity; }
 
-  /// Positions among the operation's inputs.
+  /// Internal. Positions among the operation's inputs.
   static constexpr size_t bias_input() { return 2; }
   size_t residual_input() const { return has_bias ? 3 : 2; }
   size_t nr_inputs() const { return residual_input() + (has_residual ? 1 : 0); }

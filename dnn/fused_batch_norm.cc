@@ -1,7 +1,9 @@
 // The references run those of the operations that are fused, one after the other.
 #include "graft/dnn/fused_batch_norm.h"
 
+#include "graft/dnn/activate.h"
 #include "graft/dnn/activation.h"
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/batch_norm_algorithms.h"
 
 namespace graft::dnn {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "graft/dnn/activate.h"
 #include "graft/dnn/kernel.h"
 #include "graft/dnn/simd/epilogue.h"
 

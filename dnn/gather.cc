@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/error.h"
 #include "graft/dnn/real_kernel.h"

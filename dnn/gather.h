@@ -18,12 +18,4 @@ struct Gather {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
-/// The adjoint of `Gather`, from the output's gradient and the indices to the data's shape. The
-/// slices of a repeated index are added in order. Takes floats.
-struct GatherBackward {
-  static constexpr std::string_view name = "GatherBackward";
-  using Param = Gather::Param;
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
 }  // namespace graft::dnn

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/thread_pool.h"
 

@@ -4,6 +4,7 @@
 
 namespace graft::dnn {
 
+/// How a point between pixels is read.
 enum class GridInterpolation : uint8_t { Linear, Nearest, Cubic };
 
 constexpr std::array<std::string_view, 3> enum_names(GridInterpolation /*unused*/) {
@@ -35,13 +36,6 @@ struct GridSample {
     }
   };
 
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// (x, grid, the output's gradient) -> the gradients of x and of the grid.
-struct GridSampleBackward {
-  static constexpr std::string_view name = "GridSampleBackward";
-  using Param = GridSample::Param;
   static std::span<const Algorithm<Param>> algorithms();
 };
 

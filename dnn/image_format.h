@@ -12,6 +12,23 @@ enum class Format : uint8_t { NCHW, NHWC };
 
 constexpr std::array<std::string_view, 2> enum_names(Format /*unused*/) { return {"NCHW", "NHWC"}; }
 
+/// What a sliding window finds beyond the image.
+enum class Padding : uint8_t {
+  /// As the `pads` say.
+  EXPLICIT,
+  /// Output size ceil(input / stride); an odd padding has its extra element at the end.
+  SAME,
+  /// Like SAME, with the extra element at the start.
+  SAME_LOWER,
+  /// No padding.
+  VALID,
+};
+
+constexpr std::array<std::string_view, 4> enum_names(Padding /*unused*/) {
+  return {"EXPLICIT", "SAME", "SAME_LOWER", "VALID"};
+}
+
+/// The axis of the channels.
 constexpr int channel_axis(Format format, int rank) {
   return format == Format::NCHW ? 1 : rank - 1;
 }

@@ -1,5 +1,6 @@
 #include "graft/dnn/integer_panels.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "graft/dnn/text.h"

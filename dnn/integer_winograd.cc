@@ -1,5 +1,6 @@
 #include "graft/dnn/integer_winograd.h"
 
+#include <cmath>
 #include <cstring>
 #include <memory>
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/inline_packing.h"
 #include "graft/dnn/widening.h"
 
 namespace graft::dnn {

@@ -22,6 +22,7 @@ namespace graft::dnn {
 /// Workspaces and packed weights start on this boundary. Tensors promise only element alignment.
 inline constexpr size_t memory_alignment = 64;
 
+/// `bytes`, rounded up to that boundary.
 constexpr size_t align_up(size_t bytes) {
   return (bytes + memory_alignment - 1) / memory_alignment * memory_alignment;
 }
@@ -112,6 +113,7 @@ enum class Priority : uint8_t {
   Highest,
 };
 
+/// One way to compute an operation.
 template <class Param>
 struct Algorithm {
   std::string_view name;
@@ -168,13 +170,11 @@ class Operation {
   std::function<Kernel(size_t, const Problem&)> bind_;
 };
 
+/// Binds the best algorithm of `Op`, as `Operation::bind` does.
 template <class Op>
 Kernel make_kernel(const typename Op::Param& param, const Problem& problem,
                    const AlgorithmPolicy& policy = {}) {
   return Operation::of<Op>(param).bind(problem, policy);
 }
-
-/// A kernel that packs its own inputs on every run, in a larger workspace.
-Kernel with_inline_packing(Kernel kernel, size_t nr_inputs);
 
 }  // namespace graft::dnn

@@ -11,6 +11,7 @@
 
 namespace graft {
 
+/// The most axes that a tensor may have.
 inline constexpr int max_rank = 12;
 
 /// The sizes of a tensor's axes. `TensorShape{}` has rank 0 and one element; a size may be 0.

@@ -6,6 +6,7 @@
 
 namespace graft::dnn {
 
+/// The peak rates of arithmetic and of reading.
 struct MachineLimits {
   /// A cache, or the memory.
   struct Level {

@@ -6,6 +6,7 @@
 
 namespace graft::dnn {
 
+/// As PyTorch's optimizers of the same names.
 enum class OptimizerRule : uint8_t { Sgd, Adam, AdamW };
 
 constexpr std::array<std::string_view, 3> enum_names(OptimizerRule /*unused*/) {

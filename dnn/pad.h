@@ -31,11 +31,4 @@ constexpr std::array<std::string_view, 4> enum_names(Pad::Mode /*unused*/) {
   return {"Constant", "Reflect", "Edge", "Wrap"};
 }
 
-/// The adjoint of `Pad`, from the output's gradient to that of input 0. Takes floats.
-struct PadBackward {
-  static constexpr std::string_view name = "PadBackward";
-  using Param = Pad::Param;
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
 }  // namespace graft::dnn

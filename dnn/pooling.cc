@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/index_range.h"
 #include "graft/dnn/pooling_geometry.h"
 #include "graft/dnn/real_kernel.h"
@@ -11,6 +12,7 @@
 #include "graft/dnn/simd/pooling.h"
 #include "graft/dnn/simd/transpose_floats.h"
 #include "graft/dnn/thread_pool.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 namespace {

@@ -1,12 +1,14 @@
-// Maximum and average pooling over one to three spatial axes, and their gradients.
+// Maximum and average pooling over one to three spatial axes.
 #pragma once
 
 #include "graft/dnn/image_format.h"
 #include "graft/dnn/kernel.h"
-#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 
+struct WindowAxis;
+
+/// What a window gives.
 enum class PoolingMode : uint8_t {
   /// NaN wins. A window that holds only padding gives -infinity, or the lowest integer.
   Max,
@@ -32,7 +34,7 @@ struct Pooling {
     Format format = Format::NCHW;
     /// One size for each spatial axis.
     std::vector<int64_t> window;
-    /// These and `pads` are read as by `window_axis`.
+    /// These and `pads` are read as those of `Convolution::Param` are.
     std::vector<int64_t> strides;
     std::vector<int64_t> dilations;
     Padding padding = Padding::EXPLICIT;
@@ -52,31 +54,13 @@ struct Pooling {
       field("ceil_mode", ceil_mode);
     }
 
-    /// The window along spatial axis `index`, before `padding` is resolved. Throws on bad values.
+    /// Internal. The window along spatial axis `index`, before `padding` is resolved. Throws on bad
+    /// values.
     WindowAxis axis(int index) const;
     /// The number of windows along spatial axis `index`. An input that is short of one window by
     /// less than a stride gets one clipped window; a shorter one is an error.
     int64_t output_size(int index, int64_t input_size) const;
   };
-
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// (dy, x) -> dx for Max, and (dy) -> dx for the averages. Among equal maxima, the first in
-/// row-major order takes the gradient.
-struct PoolingBackward {
-  static constexpr std::string_view name = "PoolingBackward";
-  using Param = Pooling::Param;
-
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// (values, x) -> for each window, the element of `values` at the place of x's first maximum, or 0
-/// if the window holds only padding. `values` has x's shape and any type. This is the transpose of
-/// Max's `PoolingBackward`, and gives the maxima's indices when `values` counts upward.
-struct MaxPoolingGather {
-  static constexpr std::string_view name = "MaxPoolingGather";
-  using Param = Pooling::Param;
 
   static std::span<const Algorithm<Param>> algorithms();
 };

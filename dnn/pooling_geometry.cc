@@ -5,6 +5,7 @@
 #include "graft/dnn/error.h"
 #include "graft/dnn/index_range.h"
 #include "graft/dnn/thread_pool.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 namespace {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graft/dnn/pooling.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn {
 

@@ -1,5 +1,6 @@
 #include "graft/dnn/recurrence.h"
 
+#include "graft/dnn/activate.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/gemm.h"
 #include "graft/dnn/gemm_packing.h"

@@ -53,20 +53,13 @@ struct Recurrence {
       field("constants", constants);
     }
 
+    /// Internal.
     bool is_lstm() const { return cell >= Cell::Lstm; }
     int64_t nr_gates() const { return is_lstm() ? 4 : (cell == Cell::Simple ? 1 : 3); }
-    /// For each direction.
+    /// Internal. For each direction.
     int64_t nr_activations() const { return std::max<int64_t>(nr_gates() - 1, 1); }
   };
 
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// From the inputs of `Recurrence` and the gradients of its two outputs, to the gradients of
-/// `projected`, `weights`, `state` and `extra`.
-struct RecurrenceBackward {
-  static constexpr std::string_view name = "RecurrenceBackward";
-  using Param = Recurrence::Param;
   static std::span<const Algorithm<Param>> algorithms();
 };
 

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/recurrent_cell.h"

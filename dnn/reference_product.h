@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "graft/dnn/activate.h"
 #include "graft/dnn/epilogue.h"
 #include "graft/dnn/kernel.h"
 #include "graft/dnn/thread_pool.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/claim.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/error.h"

@@ -4,6 +4,7 @@
 
 namespace graft::dnn {
 
+/// What a bin of a region gives.
 enum class RegionMode : uint8_t {
   /// The mean of bilinear samples: RoiAlign.
   Average,
@@ -44,21 +45,6 @@ struct RegionPooling {
     }
   };
 
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// (x, regions, images, the output's gradient) -> the gradient of x.
-struct RegionPoolingBackward {
-  static constexpr std::string_view name = "RegionPoolingBackward";
-  using Param = RegionPooling::Param;
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// (x, regions, images, values) -> what `RegionPooling` gives, but from `values`, which has the
-/// shape of x. It is still x that decides which term or pixel is the largest.
-struct RegionPoolingGather {
-  static constexpr std::string_view name = "RegionPoolingGather";
-  using Param = RegionPooling::Param;
   static std::span<const Algorithm<Param>> algorithms();
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graft/dnn/activate.h"
+
 namespace graft::dnn {
 
 void Requantization::store(float v, const void* residual, DType residual_dtype, void* output,

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/real_kernel.h"
 #include "graft/dnn/resize_table.h"

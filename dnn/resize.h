@@ -5,6 +5,7 @@
 
 namespace graft::dnn {
 
+/// How a position between elements is read.
 enum class ResizeMode : uint8_t { Nearest, Linear, Cubic };
 
 constexpr std::array<std::string_view, 3> enum_names(ResizeMode /*unused*/) {
@@ -90,7 +91,7 @@ struct ResizeOptions {
     field("extrapolation_value", extrapolation_value);
   }
 
-  /// `axes` counted from the front. Throws if they, or `region`, do not suit `rank`.
+  /// Internal. `axes` counted from the front. Throws if they, or `region`, do not suit `rank`.
   std::vector<int> resized_axes(int rank) const;
 };
 
@@ -104,14 +105,6 @@ struct Resize {
     /// One for each of the options' axes. Empty means the exact ratios of the sizes.
     std::vector<double> scales;
   };
-
-  static std::span<const Algorithm<Param>> algorithms();
-};
-
-/// dy -> dx, on floats: the transpose of the linear map that `Resize` applies.
-struct ResizeBackward {
-  static constexpr std::string_view name = "ResizeBackward";
-  using Param = Resize::Param;
 
   static std::span<const Algorithm<Param>> algorithms();
 };

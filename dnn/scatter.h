@@ -19,6 +19,7 @@ struct GatherElements {
   static std::span<const Algorithm<Param>> algorithms();
 };
 
+/// How an update combines with the element that is there.
 enum class ScatterMode : uint8_t { Replace, Add, Multiply, Max, Min };
 
 constexpr std::array<std::string_view, 5> enum_names(ScatterMode /*unused*/) {

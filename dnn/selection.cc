@@ -6,6 +6,7 @@
 
 #include "graft/dnn/plain_type.h"
 #include "graft/dnn/real_kernel.h"
+#include "graft/dnn/selection_lists.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "graft/dnn/inline_packing.h"
+
 namespace graft::dnn {
 
 Kernel with_staging(Kernel inner, const Problem& problem,

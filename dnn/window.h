@@ -1,27 +1,12 @@
 // The geometry of a window that slides along spatial axes, as in convolution and pooling.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
+#include "graft/dnn/image_format.h"
+
 namespace graft::dnn {
-
-enum class Padding : uint8_t {
-  /// As the `pads` say.
-  EXPLICIT,
-  /// Output size ceil(input / stride); an odd padding has its extra element at the end.
-  SAME,
-  /// Like SAME, with the extra element at the start.
-  SAME_LOWER,
-  /// No padding.
-  VALID,
-};
-
-constexpr std::array<std::string_view, 4> enum_names(Padding /*unused*/) {
-  return {"EXPLICIT", "SAME", "SAME_LOWER", "VALID"};
-}
 
 /// A window along one axis.
 struct WindowAxis {

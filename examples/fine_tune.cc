@@ -28,7 +28,7 @@ int main(int argc, char** argv) try {
     std::cout << cat("epoch ", progress.epoch, ": loss ", progress.loss, ", accuracy ",
                      progress.validation->accuracy.value_or(0), '\n');
   };
-  train::fit(trainer, data, {.epochs = 2, .validation = validation, .report = report});
+  train::fit(trainer, data, {.epochs = 2, .validation = validation, .on_progress = report});
   write_network(trainer.trained(), argv[4]);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

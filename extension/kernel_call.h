@@ -9,6 +9,7 @@ namespace graft {
 /// A node's attributes, with the defaults filled in.
 class AttributeReader {
  public:
+  /// Internal.
   explicit AttributeReader(const Attributes& attributes) : attributes_(&attributes) {}
 
   const Attributes& attributes() const { return *attributes_; }
@@ -74,6 +75,7 @@ class TypedView {
 /// What is settled when a node is planned. Inputs count as the operator's arguments do.
 class KernelSetup : public AttributeReader {
  public:
+  /// Internal.
   struct Bound;
   explicit KernelSetup(const Bound& bound);
 
@@ -86,6 +88,7 @@ class KernelSetup : public AttributeReader {
   int threads() const;
 
  protected:
+  /// Internal.
   const Bound& bound() const { return *bound_; }
 
  private:
@@ -95,6 +98,7 @@ class KernelSetup : public AttributeReader {
 /// One run of a kernel. Outputs start with arbitrary elements, and never overlap an input.
 class KernelCall : public KernelSetup {
  public:
+  /// Internal.
   KernelCall(const Bound& bound, const dnn::KernelArgs& args) : KernelSetup(bound), args_(args) {}
   KernelCall(const Bound& bound, const DynamicKernel::Args& args)
       : KernelSetup(bound), dynamic_(&args) {}

@@ -36,7 +36,7 @@ constexpr std::array<char, 96> make_plugin_marker() {
     digest = (digest * 1009 + size) % 999983;
   }
   std::array<char, 96> text{};
-  std::ranges::copy(words, text.begin());
+  words.copy(text.data(), words.size());
   for (size_t i = 0; i < 6; ++i, digest /= 10)
     text[words.size() + i] = static_cast<char>('0' + digest % 10);
   return text;

@@ -32,7 +32,7 @@ std::optional<Formula> formula_of(const OperatorNode& node) {
   if (node.op().traits().kind != Traits::Kind::Elementwise) return std::nullopt;
   Formula formula(node);
   const auto is_fast = [](const Formula::Term& term) {
-    return term.step.operands.empty() || Chain::is_fast(term.step.function.mode);
+    return term.operands.empty() || Chain::is_fast(term.function.mode);
   };
   const bool fits =
       node.op().write_formula(formula) && std::ranges::all_of(formula.terms(), is_fast);
@@ -140,7 +140,8 @@ class ChainBuilder {
 
   // `values` stand for the inputs of the formula's node. Gives what stands for its output.
   size_t add(const Formula& formula, std::vector<size_t> values, ComputingGraph& graph) {
-    for (auto [step, constant] : formula.terms()) {
+    for (const auto& [function, operands, constant] : formula.terms()) {
+      Chain::Step step{function, operands};
       if (step.operands.empty()) {
         values.push_back(
             input(opr::ImmutableTensor::make(graph, HostTensorND::full({}, constant))));

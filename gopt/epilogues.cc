@@ -1,4 +1,6 @@
 // Fusing what comes before and after a convolution or a matrix product into it.
+#include "graft/dnn/elemwise_table.h"
+#include "graft/dnn/window.h"
 #include "graft/gopt/constants.h"
 #include "graft/gopt/product.h"
 #include "graft/graph/pass.h"

@@ -3,6 +3,7 @@
 // follows it, node by node, until a Quantize makes its output 8-bit.
 #include <numeric>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/gopt/constants.h"
 #include "graft/gopt/product.h"
 #include "graft/gopt/requantized.h"

@@ -1,6 +1,7 @@
 #include "graft/gopt/product.h"
 
 #include "graft/gopt/constants.h"
+#include "graft/opr/fused_products.h"
 
 namespace graft::gopt {
 

@@ -14,6 +14,7 @@
 #include "graft/graph/rewriter.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/concat.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
 #include "graft/opr/pattern.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/dnn/activate.h"
 #include "graft/gopt/constants.h"
 #include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graft/dnn/window.h"
 #include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/graph/rewriter.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/fused_batch_norm.h"
 #include "graft/opr/pattern.h"

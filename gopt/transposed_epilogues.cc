@@ -1,9 +1,11 @@
 // Fusing what follows a transposed convolution into it.
+#include "graft/dnn/elemwise_table.h"
 #include "graft/gopt/constants.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/convolution.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/pattern.h"
 
 namespace graft::gopt {

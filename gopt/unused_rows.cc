@@ -7,6 +7,7 @@
 #include "graft/gopt/numbers.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/inline_packing.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/graph/memory.h"

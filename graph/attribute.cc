@@ -77,7 +77,7 @@ bool identical(const Attributes& a, const Attributes& b) {
   });
 }
 
-uint64_t hash_of(const Attributes& attributes) {
+uint64_t detail::hash_of(const Attributes& attributes) {
   uint64_t hash = 0;
   for (const Attribute& attribute : attributes) {
     hash = hash_combine(hash,

@@ -25,6 +25,7 @@ using AttributeValue =
     std::variant<bool, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
                  std::vector<std::string>, HostTensorND, Subgraph>;
 
+/// One parameter of an operator.
 struct Attribute {
   std::string name;
   AttributeValue value;
@@ -33,6 +34,7 @@ struct Attribute {
   std::string to_string() const;
 };
 
+/// In the order of the fields.
 using Attributes = std::vector<Attribute>;
 
 /// The value called `name`, or null.
@@ -41,8 +43,8 @@ const AttributeValue* find_attribute(const Attributes& attributes, std::string_v
 /// Compares bits, so NaN equals itself and -0 is not 0.
 bool identical(const AttributeValue& a, const AttributeValue& b);
 bool identical(const Attributes& a, const Attributes& b);
-uint64_t hash_of(const Attributes& attributes);
 
+/// A field of a `Param` as an attribute holds it.
 template <class T>
 AttributeValue to_attribute(const T& value) {
   if constexpr (std::same_as<T, bool>) {
@@ -61,6 +63,7 @@ AttributeValue to_attribute(const T& value) {
 }
 
 namespace detail {
+uint64_t hash_of(const Attributes& attributes);
 
 [[noreturn]] void fail_attribute(const Attribute& attribute, std::string_view expected);
 size_t enum_index(const Attribute& attribute, std::span<const std::string_view> names);
@@ -105,6 +108,7 @@ void read_attribute(const Attribute& attribute, T& field) {
 
 }  // namespace detail
 
+/// All the fields of `param`, as `apply_operator` takes them.
 template <class Param>
 Attributes to_attributes(Param param) {
   Attributes attributes;

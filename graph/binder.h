@@ -50,16 +50,19 @@ struct Partition {
   dnn::Kernel kernel;
 };
 
+/// How a node runs.
 using Implementation = std::variant<dnn::Kernel, View, DynamicKernel, Partition>;
 
 /// One node in one plan. Its shape rule has accepted the inputs.
 class Binder {
  public:
+  /// Internal.
   struct Input {
     const TensorLayout* layout;
     const HostTensorND* value;
   };
 
+  /// Internal.
   Binder(std::span<const Input> inputs, const dnn::Problem& problem,
          const dnn::AlgorithmPolicy& policy)
       : inputs_(inputs), problem_(problem), policy_(policy) {}

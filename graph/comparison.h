@@ -20,6 +20,7 @@ struct Tolerance {
   double mixed = 0;
 };
 
+/// What `compare` finds.
 struct Comparison {
   /// Names the first differing type or shape, or else the worst element, its index and both values.
   /// Empty if the tensors agree.

@@ -29,8 +29,9 @@ class Dim {
   /// The name from `named`, or nothing.
   std::string_view label() const;
 
-  /// This, or the symbol `id` if it is unknown.
+  /// Internal. This, or the symbol `id` if it is unknown.
   Dim or_symbol(uint64_t id) const;
+  /// Internal.
   uint64_t hash() const;
   /// The number, an expression such as "(height+1)/2", or "?".
   std::string to_string() const;
@@ -43,7 +44,7 @@ class Dim {
   /// Rounds down. Unknown where `b` is 0 or negative.
   friend Dim operator/(const Dim& a, const Dim& b);
 
-  /// The result of some other function of `a` and `b`, which `function` identifies.
+  /// Internal. The result of some other function of `a` and `b`, which `function` identifies.
   static Dim opaque(uint64_t function, const Dim& a, const Dim& b);
 
  private:

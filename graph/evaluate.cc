@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/dnn/inline_packing.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/graph/error_context.h"
 #include "graft/graph/memory.h"

@@ -47,4 +47,6 @@ std::unique_ptr<Function> ComputingGraph::compile(const OutputSpec& outputs) con
                                     std::move(callbacks));
 }
 
+std::unique_ptr<Function> Function::clone() const { return clone(callbacks_); }
+
 }  // namespace graft

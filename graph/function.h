@@ -8,9 +8,10 @@ namespace graft {
 /// An executable, a context, and the callbacks that receive the outputs.
 class Function {
  public:
+  /// Receives an output after each run.
   using Callback = ComputingGraph::Callback;
 
-  /// `callbacks` has one entry for each output, and may have empty ones.
+  /// Internal. `callbacks` has one entry for each output, and may have empty ones.
   Function(Context context, std::vector<Callback> callbacks);
 
   /// Runs on the inputs' present tensors, and then calls the callbacks in order.
@@ -20,7 +21,7 @@ class Function {
 
   /// The same function with another context. Before it runs on another thread, give that context
   /// its own inputs, and pass callbacks that write somewhere else.
-  std::unique_ptr<Function> clone() const { return clone(callbacks_); }
+  std::unique_ptr<Function> clone() const;
   std::unique_ptr<Function> clone(std::vector<Callback> callbacks) const;
 
   Context& context() { return context_; }

@@ -118,4 +118,11 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
   return stored;
 }
 
+std::shared_ptr<ComputingGraph> ComputingGraph::make() {
+  return std::make_shared<ComputingGraph>();
+}
+
+ComputingGraph::ComputingGraph() = default;
+ComputingGraph::~ComputingGraph() = default;
+
 }  // namespace graft

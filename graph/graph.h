@@ -27,8 +27,9 @@ class ComputingGraph {
   using OutputSpecItem = std::pair<SymbolVar, Callback>;
   using OutputSpec = std::vector<OutputSpecItem>;
 
-  static std::shared_ptr<ComputingGraph> make() { return std::make_shared<ComputingGraph>(); }
-  ComputingGraph() = default;
+  static std::shared_ptr<ComputingGraph> make();
+  ComputingGraph();
+  ~ComputingGraph();
   ComputingGraph(const ComputingGraph&) = delete;
   ComputingGraph& operator=(const ComputingGraph&) = delete;
 

@@ -28,6 +28,7 @@ struct Facts {
 /// every shape is known, and so is the tensor of every input whose use is `Use::Value`.
 class Inference {
  public:
+  /// Internal.
   explicit Inference(std::span<const Facts* const> inputs) : inputs_(inputs) {}
 
   size_t nr_inputs() const { return inputs_.size(); }

@@ -17,6 +17,7 @@ struct NamedVar {
   bool discarded = false;
 };
 
+/// Copies share the graph, and `clone` makes another.
 struct Network {
   std::shared_ptr<ComputingGraph> graph;
   /// The input nodes' variables, in the order that users give them. Some may be unused.

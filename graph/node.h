@@ -27,7 +27,7 @@ class VarNode {
 
   /// What holds on every run.
   const Facts& facts() const { return facts_; }
-  /// What holds for the tensors that the graph's inputs had when they were made.
+  /// Internal. What holds for the tensors that the graph's inputs had when they were made.
   const Facts& example() const { return example_ != nullptr ? *example_ : facts_; }
 
   /// The names that users gave it, the main one first. Equal nodes merge, so there may be several.
@@ -90,6 +90,7 @@ class SymbolVar {
   VarNode* node_ = nullptr;
 };
 
+/// Variables in order, such as a node's inputs.
 using SymbolVarArray = std::vector<SymbolVar>;
 
 /// The last argument of every `make`.
@@ -122,7 +123,7 @@ class GRAFT_OWNED_BY_GRAPH OperatorNode {
   ComputingGraph* owner_graph() const { return graph_; }
   /// Counts the graph's nodes from 0. A node's inputs come from nodes with smaller ids.
   size_t id() const { return id_; }
-  /// Nodes run in this order where their inputs allow. A replacement inherits it.
+  /// Internal. Nodes run in this order where their inputs allow. A replacement inherits it.
   size_t sequence() const { return sequence_; }
 
   /// As the user or the imported file named it. May be empty, and need not be unique.
@@ -165,5 +166,7 @@ class GRAFT_OWNED_BY_GRAPH OperatorNode {
   SymbolVarArray inputs_;
   SymbolVarArray outputs_;
 };
+
+#undef GRAFT_OWNED_BY_GRAPH
 
 }  // namespace graft

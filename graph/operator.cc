@@ -14,7 +14,7 @@ bool Operator::same_as(const Operator& other) const {
   return typeid(*this) == typeid(other) && identical(attributes(), other.attributes());
 }
 
-uint64_t Operator::hash() const { return hash_of(attributes()); }
+uint64_t Operator::hash() const { return detail::hash_of(attributes()); }
 
 const OperatorNode& insert_node(std::shared_ptr<const Operator> op, const SymbolVarArray& inputs,
                                 const OperatorNodeConfig& config) {

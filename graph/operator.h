@@ -15,6 +15,7 @@ namespace graft {
 class Formula;
 class Weight;
 
+/// What files, messages and other languages know an operator by.
 struct Signature {
   /// Unique among operators. Files store it.
   std::string_view name;
@@ -38,6 +39,7 @@ enum class Use : uint8_t {
   Value,
 };
 
+/// What passes and the planner may assume of a node.
 struct Traits {
   enum class Kind : uint8_t { Opaque, Elementwise, Reduction, Movement };
 

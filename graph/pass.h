@@ -11,6 +11,7 @@
 
 namespace graft {
 
+/// A step of optimization, and its place among the others.
 struct Pass {
   /// The orders at which the built-in stages begin. A pass with a smaller order runs earlier.
   static constexpr int inlining = 50;

@@ -147,4 +147,8 @@ Pattern dominates(const Pattern& parent, const Pattern& path, const Pattern& chi
   return make({.kind = Kind::Dominates, .parts = {parent, path, child}});
 }
 
+Pattern Pattern::has_attr(std::string name, std::initializer_list<int64_t> values) const {
+  return has_attr(std::move(name), std::vector<int64_t>(values));
+}
+
 }  // namespace graft

@@ -26,6 +26,7 @@ class Pattern {
 
   /// `is_constant(value)`, so that numbers can be operands.
   Pattern(double value);
+  /// Internal.
   explicit Pattern(std::shared_ptr<const PatternNode> node) : node_(std::move(node)) {}
 
   /// This operator pattern, on exactly these inputs. The first two inputs of a commutative operator
@@ -46,9 +47,7 @@ class Pattern {
   Pattern has_attr(std::string name, const T& value) const {
     return has_attr(std::move(name), to_attribute(value));
   }
-  Pattern has_attr(std::string name, std::initializer_list<int64_t> values) const {
-    return has_attr(std::move(name), std::vector<int64_t>(values));
-  }
+  Pattern has_attr(std::string name, std::initializer_list<int64_t> values) const;
   Pattern has_dtype(DType dtype) const;
   /// The variable must have this shape on every run. `Dim()` stands for any size.
   Pattern has_shape(Shape shape) const;
@@ -59,6 +58,7 @@ class Pattern {
   /// `a`, or else `b`.
   friend Pattern operator|(const Pattern& a, const Pattern& b);
 
+  /// Internal.
   const PatternNode* node() const { return node_.get(); }
 
  private:

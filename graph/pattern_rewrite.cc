@@ -224,4 +224,11 @@ bool rewrite(Network& network, const Rule& rule, const RewriteOptions& options) 
   return rewrite(network, std::vector<Rule>{rule}, options);
 }
 
+Rewrite::Rewrite(const Match& match, const OperatorNode& old_node)
+    : Match(match), old_node_(&old_node) {}
+
+RewriteOptions RewriteOptions::in_pass(const CompileOptions& options) {
+  return {.enter_subgraphs = false, .on_declined = options.on_declined};
+}
+
 }  // namespace graft

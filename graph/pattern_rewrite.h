@@ -12,7 +12,8 @@ namespace graft {
 /// pattern has bound is rewritten already, and the rule builds on it directly.
 class Rewrite : public Match {
  public:
-  Rewrite(const Match& match, const OperatorNode& old_node) : Match(match), old_node_(&old_node) {}
+  /// Internal.
+  Rewrite(const Match& match, const OperatorNode& old_node);
 
   /// The root's node as it was before the sweep.
   const OperatorNode& old_node() const { return *old_node_; }
@@ -25,6 +26,7 @@ class Rewrite : public Match {
     reason_ = cat(pieces...);
     return {};
   }
+  /// Internal.
   const std::string& reason() const { return reason_; }
 
  private:
@@ -32,6 +34,7 @@ class Rewrite : public Match {
   std::string reason_;
 };
 
+/// A pattern, and what replaces its matches.
 struct Rule {
   /// For errors and the log.
   std::string name;
@@ -44,6 +47,7 @@ struct Rule {
   bool is_fusion = false;
 };
 
+/// How far `rewrite` goes.
 struct RewriteOptions {
   /// Repeats until a sweep changes nothing. Otherwise there is one sweep.
   bool until_stable = true;
@@ -54,9 +58,7 @@ struct RewriteOptions {
   DeclineLog on_declined;
 
   /// For use in a pass, which is given each subgraph anyway.
-  static RewriteOptions in_pass(const CompileOptions& options) {
-    return {.enter_subgraphs = false, .on_declined = options.on_declined};
-  }
+  static RewriteOptions in_pass(const CompileOptions& options);
 };
 
 /// Replaces each variable, other than an input of the network, by the first rule that takes it.

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <optional>
 
+#include "graft/graph/packed_weight.h"
 #include "graft/graph/schedule.h"
 #include "graft/graph/weight.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/dnn/inline_packing.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/fast_run.h"
 #include "graft/graph/placement.h"

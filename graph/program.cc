@@ -1,6 +1,7 @@
 #include "graft/graph/program.h"
 
 #include "graft/graph/fast_run.h"
+#include "graft/graph/packed_weight.h"
 
 namespace graft {
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graft/graph/executable.h"
+#include "graft/graph/packed_weight.h"
 #include "graft/graph/plan_cache.h"
 
 namespace graft {

@@ -9,6 +9,7 @@ namespace graft {
 /// that they mean the same in the present one. It throws where no such attributes exist.
 using AttributeUpgrade = std::function<void(Attributes& attributes, int version)>;
 
+/// An operator that can be made from its name and attributes.
 struct RegisteredOperator {
   Signature signature;
   /// Throws on an unknown attribute or a wrong value.
@@ -27,6 +28,7 @@ const RegisteredOperator* find_operator(std::string_view name);
 /// All of them, by name.
 std::vector<const RegisteredOperator*> registered_operators();
 
+/// Registers an operator that derives from `OperatorOf`, and returns true.
 template <class Op>
 bool register_operator() {
   RegisteredOperator entry{

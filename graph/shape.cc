@@ -109,4 +109,10 @@ Shape broadcast(const Shape& a, const Shape& b) {
 
 std::string TensorType::to_string() const { return cat(dtype, shape); }
 
+void Shape::push_back(const Dim& dim) { dims_.push_back(dim); }
+
+Shape::Shape(const TensorShape& shape) : dims_(shape.begin(), shape.end()) {}
+
+Shape::Shape(std::initializer_list<Dim> dims) : dims_(dims) {}
+
 }  // namespace graft

@@ -13,9 +13,9 @@ namespace graft {
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Dim> dims) : dims_(dims) {}
+  Shape(std::initializer_list<Dim> dims);
   explicit Shape(std::vector<Dim> dims) : dims_(std::move(dims)) {}
-  Shape(const TensorShape& shape) : dims_(shape.begin(), shape.end()) {}
+  Shape(const TensorShape& shape);
   static Shape unknown();
   /// `rank` unknown sizes.
   static Shape of_rank(int rank);
@@ -26,7 +26,7 @@ class Shape {
   const std::vector<Dim>& dims() const;
   const Dim& operator[](size_t axis) const { return dims().at(axis); }
   Dim& operator[](size_t axis) { return dims_.at(axis); }
-  void push_back(const Dim& dim) { dims_.push_back(dim); }
+  void push_back(const Dim& dim);
 
   /// True if the rank and every size are numbers.
   bool is_known() const;
@@ -37,11 +37,12 @@ class Shape {
   /// This shape, given that its rank must be `rank`. Throws if it is another, calling the tensor
   /// `what` ("the filter").
   Shape with_rank(int rank, std::string_view what) const;
-  /// This shape with a symbol, derived from `id`, for everything unknown.
+  /// Internal. This shape with a symbol, derived from `id`, for everything unknown.
   Shape or_symbols(uint64_t id) const;
 
   /// True only if the two are equal on every run. Its negation proves nothing: see `differ`.
   friend bool operator==(const Shape& a, const Shape& b);
+  /// Internal.
   uint64_t hash() const;
   /// As "[batch, 3, ?, 224]", or "[...]" for an unknown rank.
   std::string to_string() const;
@@ -62,6 +63,7 @@ Shape merge(const Shape& a, const Shape& b);
 /// The shape that both broadcast to by NumPy's rules. Throws if there can be none.
 Shape broadcast(const Shape& a, const Shape& b);
 
+/// An element type, and what is known of the shape.
 struct TensorType {
   DType dtype = DType::Float32;
   Shape shape;

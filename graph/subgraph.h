@@ -35,6 +35,7 @@ class Subgraph {
 
   /// True if both have the same operators, connected in the same way. Names do not count.
   friend bool operator==(const Subgraph& a, const Subgraph& b);
+  /// Internal.
   uint64_t hash() const { return hash_; }
   /// As "{3 nodes}". `text_form` shows them.
   std::string to_string() const;

@@ -45,13 +45,14 @@ class HostTensorND {
     return borrow(data, elements.size_bytes(), shape, dtype_of<T>);
   }
 
-  /// Makes the elements of a deferred tensor, the same each time, from its sources.
+  /// Internal. Makes the elements of a deferred tensor, the same each time, from its sources.
   using Producer = std::function<HostTensorND(const std::vector<HostTensorND>& sources)>;
-  /// A read-only tensor whose elements are made when they are first accessed, and then stay. This
-  /// is for weights: those that kernels only pack never take memory of their own.
+  /// Internal. A read-only tensor whose elements are made when they are first accessed, and then
+  /// stay. This is for weights: those that kernels only pack never take memory of their own.
   static HostTensorND deferred(const TensorLayout& layout, std::vector<HostTensorND> sources,
                                Producer produce);
-  /// The same elements. Deferred ones that are not there yet live only as long as the result.
+  /// Internal. The same elements. Deferred ones that are not there yet live only as long as the
+  /// result.
   HostTensorND transient() const;
 
   const TensorShape& shape() const { return layout_; }
@@ -64,7 +65,7 @@ class HostTensorND {
 
   /// The bytes that it can be resized to without new memory.
   size_t capacity() const { return capacity_; }
-  /// False if the memory is borrowed, or shared with another tensor.
+  /// Internal. False if the memory is borrowed, or shared with another tensor.
   bool owns_memory_alone() const;
 
   /// The elements. Throws unless `T` is the element type.
@@ -101,7 +102,7 @@ class HostTensorND {
   HostTensorND clone() const;
   /// The same elements, shared, in another shape of equal size.
   HostTensorND reshaped(const TensorShape& shape) const;
-  /// The elements converted as by `dnn::Cast`; shared if `dtype` is the type already.
+  /// The elements converted as by `opr::Cast`; shared if `dtype` is the type already.
   HostTensorND astype(DType dtype) const;
   /// True if the type, the shape and every bit are the same.
   bool identical_to(const HostTensorND& other) const;

@@ -1,6 +1,7 @@
 #include "graft/graph/weight.h"
 
 #include "graft/dnn/error.h"
+#include "graft/graph/packed_weight.h"
 #include "graft/graph/pages.h"
 
 namespace graft {

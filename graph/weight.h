@@ -12,23 +12,7 @@
 
 namespace graft {
 
-/// A constant in the format that some kernel asked for.
-class PackedWeight {
- public:
-  explicit PackedWeight(size_t bytes);
-
-  const std::byte* data() const { return data_.get(); }
-  size_t bytes() const { return bytes_; }
-  bool is_filled() const { return filled_; }
-  /// Packs `source`, unless that has been done. Safe from several threads.
-  void fill(const dnn::Packing& packing, const HostTensorND& source);
-
- private:
-  std::shared_ptr<std::byte> data_;
-  size_t bytes_;
-  std::mutex mutex_;
-  std::atomic<bool> filled_ = false;
-};
+class PackedWeight;
 
 /// Shared by every graph and function that holds the node. Its type and shape never change.
 class Weight {
@@ -40,16 +24,19 @@ class Weight {
 
   const HostTensorND& value() const { return *storage_; }
   const TensorLayout& layout() const { return layout_; }
+
+  /// Internal.
   bool is_shared_with_user() const { return shared_with_user_; }
   bool has_storage_of(const Weight& other) const { return storage_ == other.storage_; }
 
   /// Overwrites a parameter with a tensor of the same type and shape. No run may be using it.
   void assign(const HostTensorND& value);
-  /// Changes whenever the elements do, so that packed copies can be refreshed.
+  /// Internal. Changes whenever the elements do, so that packed copies can be refreshed.
   uint64_t version() const { return version_.load(std::memory_order_acquire); }
   void mark_changed() { version_.fetch_add(1, std::memory_order_release); }
 
-  /// The copy of a constant in `packing`'s format, shared by all who hold it. It may be unfilled.
+  /// Internal. The copy of a constant in `packing`'s format, shared by all who hold it. It may be
+  /// unfilled.
   std::shared_ptr<PackedWeight> packed(const dnn::Packing& packing);
 
  private:

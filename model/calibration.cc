@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graft/model/place_of.h"
+
 namespace graft {
 namespace {
 

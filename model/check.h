@@ -9,6 +9,7 @@
 
 namespace graft {
 
+/// The comparison of one output.
 struct OutputCheck {
   /// The folder of the stored output, if there is one.
   std::string data_set;
@@ -30,6 +31,7 @@ struct Divergence {
   std::string to_string() const;
 };
 
+/// What a check finds.
 struct CheckReport {
   std::vector<OutputCheck> outputs;
   /// Only from `check_optimization`.

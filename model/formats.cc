@@ -10,6 +10,7 @@
 #include "graft/serialization/onnx/import.h"
 #include "graft/serialization/paddle/files.h"
 #include "graft/serialization/paddle/import.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft {
 namespace {
@@ -32,11 +33,11 @@ struct Format {
 constexpr std::array formats = {
     Format{".graft", ".graft", serialization::looks_like_graft,
            [](const InputFile& file, const ImportOptions& options) {
-             return with_input_types(serialization::load_network(file), options);
+             return with_input_types(serialization::load_graft(file), options);
            },
            [](const Network& network, const fs::path& path, const ExportOptions& options) {
              GRAFT_CHECK(!options.external_data, "only an ONNX file can have external data");
-             serialization::save_network(network, path);
+             serialization::save_graft(network, path);
            }},
     Format{"ONNX", ".onnx", serialization::looks_like_onnx, serialization::import_onnx,
            serialization::export_onnx},

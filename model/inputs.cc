@@ -8,6 +8,7 @@
 #include "graft/opr/resize.h"
 #include "graft/serialization/npy.h"
 #include "graft/serialization/onnx/tensor.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft {
 namespace {

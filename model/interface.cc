@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "graft/graph/suggestion.h"
+#include "graft/model/place_of.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/io.h"
 

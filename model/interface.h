@@ -15,12 +15,10 @@ struct TensorInfo {
   TensorType type;
 };
 
+/// In the order that runs take them.
 std::vector<TensorInfo> inputs_of(const Network& network);
 /// Without those that are computed only for their effect.
 std::vector<TensorInfo> outputs_of(const Network& network);
-
-/// The place of `name` among `infos`. Throws if it has none; `kind` is "input" or "output".
-size_t place_of(std::string_view name, const std::vector<TensorInfo>& infos, std::string_view kind);
 
 /// The part of `network` between named tensors, inner ones too. Those in `inputs` are fed instead
 /// of computed, and come after the network's own inputs, of which only the needed ones stay. Unless

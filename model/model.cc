@@ -5,6 +5,7 @@
 #include "graft/graph/evaluate.h"
 #include "graft/graph/facts.h"
 #include "graft/model/formats.h"
+#include "graft/model/place_of.h"
 
 namespace graft {
 namespace {

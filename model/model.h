@@ -14,6 +14,7 @@
 
 namespace graft {
 
+/// How `Model::open` reads, cuts and compiles a file.
 struct ModelOptions {
   /// The shapes and types of the file's inputs, and where warnings go.
   serialization::ImportOptions reading;

@@ -26,4 +26,6 @@ const HostTensorND& NamedTensors::operator[](Port port) const {
   fail("there is no tensor named ", quote(port.name), suggestion(port.name, names));
 }
 
+NamedTensors::NamedTensors(std::initializer_list<NamedTensor> tensors) : tensors_(tensors) {}
+
 }  // namespace graft

@@ -8,6 +8,7 @@
 
 namespace graft {
 
+/// An input or an output of a run.
 struct NamedTensor {
   std::string name;
   HostTensorND tensor;
@@ -17,7 +18,7 @@ struct NamedTensor {
 class NamedTensors {
  public:
   NamedTensors() = default;
-  NamedTensors(std::initializer_list<NamedTensor> tensors) : tensors_(tensors) {}
+  NamedTensors(std::initializer_list<NamedTensor> tensors);
 
   void add(std::string name, HostTensorND tensor);
   bool contains(std::string_view name) const;

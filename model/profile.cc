@@ -8,6 +8,7 @@
 #include "graft/graph/operator.h"
 #include "graft/graph/weight.h"
 #include "graft/model/observer.h"
+#include "graft/model/scoped_observer.h"
 
 namespace graft {
 namespace {

@@ -10,6 +10,7 @@
 
 namespace graft {
 
+/// What `time_runs` measures.
 struct Timing {
   size_t nr_runs = 0;
   double median_ms = 0;
@@ -45,6 +46,7 @@ struct Cost {
   double share_of_limit() const { return ms > 0 ? std::max(arithmetic_ms, memory_ms) / ms : 0; }
 };
 
+/// The work of one node.
 struct NodeCost : Cost {
   /// As the model names the node, or else its output.
   std::string name;
@@ -59,6 +61,7 @@ struct NodeCost : Cost {
   const OperatorNode* node = nullptr;
 };
 
+/// Where the time of a model's runs goes.
 struct Profile {
   /// One kernel of the last run. It starts so long after the first.
   struct Event {

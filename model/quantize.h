@@ -44,6 +44,7 @@ struct QuantizeReport {
   std::optional<double> int8_ms;
 };
 
+/// What `quantize` gives.
 struct Quantized {
   Network network;
   QuantizeReport report;

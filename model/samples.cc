@@ -11,6 +11,7 @@
 #include "graft/model/folder.h"
 #include "graft/model/inputs.h"
 #include "graft/serialization/npy.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft {
 namespace {

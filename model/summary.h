@@ -7,6 +7,7 @@
 
 namespace graft {
 
+/// What a network takes, gives and is made of.
 struct NetworkSummary {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;

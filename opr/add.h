@@ -23,6 +23,7 @@ class Add final : public OperatorOf<Add, dnn::Add::Param> {
   bool write_formula(Formula& formula) const override;
 };
 
+/// MegEngine's name.
 using AddForward = Add;
 
 }  // namespace graft::opr

@@ -21,6 +21,7 @@ class Operand {
   std::optional<double> number_;
 };
 
+/// Elementwise, with broadcasting. Integer division truncates.
 SymbolVar operator-(SymbolVar x);
 SymbolVar operator+(const Operand& a, const Operand& b);
 SymbolVar operator-(const Operand& a, const Operand& b);
@@ -34,6 +35,7 @@ SymbolVar operator>=(const Operand& a, const Operand& b);
 
 namespace opr {
 
+/// Short for the `Elemwise` functions of these names.
 SymbolVar abs(SymbolVar x);
 SymbolVar sqrt(SymbolVar x);
 SymbolVar exp(SymbolVar x);

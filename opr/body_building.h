@@ -1,4 +1,4 @@
-// Lists of variables, for the rules that build subgraphs.
+// Internal. Lists of variables, for the rules that build subgraphs.
 #pragma once
 
 #include "graft/opr/control_flow.h"
@@ -17,5 +17,9 @@ SymbolVarArray picked(std::span<const SymbolVar> vars, const std::vector<size_t>
 SymbolVarArray partial_gradients(const BodyBuilder& function, const SymbolVarArray& inputs,
                                  std::span<const SymbolVar> seeds,
                                  const std::vector<size_t>& places);
+
+/// What holds of a tensor that has one shape or the other. Symbols mean nothing outside their own
+/// graph, so only numbers are kept.
+Shape either_shape(const Shape& a, const Shape& b);
 
 }  // namespace graft::opr

@@ -23,6 +23,7 @@ class Broadcast final : public OperatorOf<Broadcast> {
 /// `x` broadcast to the shape of `like`, or itself where the shapes are sure to be equal.
 SymbolVar broadcast_like(SymbolVar x, SymbolVar like);
 
+/// Zeros of the type and shape of `like`.
 SymbolVar zeros_like(SymbolVar like);
 
 }  // namespace graft::opr

@@ -54,4 +54,6 @@ std::vector<TensorType> BitCast::infer(const Inference& inputs) const {
   return {{dtype, inputs.shape(0)}};
 }
 
+Implementation BitCast::bind(const Binder& /*binder*/) const { return View{}; }
+
 }  // namespace graft::opr

@@ -10,7 +10,9 @@ struct CastParam {
   void fields(auto&& field) { field("dtype", dtype); }
 };
 
-/// Converts elements to another type, as `dnn::Cast` says.
+/// Converts elements to another type, rounding floats to nearest. A float becomes an integer by
+/// truncation, saturating at the type's limits, with NaN as 0. Integers wrap. Anything but zero
+/// becomes true.
 class Cast final : public OperatorOf<Cast, CastParam> {
  public:
   static constexpr Signature signature{"Cast", "x", "Converts elements to another type."};
@@ -39,7 +41,7 @@ class BitCast final : public OperatorOf<BitCast, CastParam> {
 
  private:
   std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& /*binder*/) const override { return View{}; }
+  Implementation bind(const Binder& /*binder*/) const override;
 };
 
 /// MegEngine's name.

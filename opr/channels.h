@@ -1,4 +1,4 @@
-// Working by channel on images whose rank need not be known.
+// Internal. Working by channel on images whose rank need not be known.
 #pragma once
 
 #include "graft/dnn/image_format.h"

@@ -12,10 +12,6 @@ using BodyBuilder = std::function<SymbolVarArray(const SymbolVarArray& inputs)>;
 /// The subgraph that `build` makes from inputs of these types.
 Subgraph make_subgraph(const std::vector<TensorType>& types, const BodyBuilder& build);
 
-/// What holds of a tensor that has one shape or the other. Symbols mean nothing outside their own
-/// graph, so only numbers are kept.
-Shape either_shape(const Shape& a, const Shape& b);
-
 struct IfParam {
   Subgraph then_branch;
   Subgraph else_branch;

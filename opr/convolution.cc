@@ -1,8 +1,10 @@
 #include "graft/opr/convolution.h"
 
+#include "graft/dnn/adjoints.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/convolution_shape.h"
 #include "graft/opr/epilogue.h"
+#include "graft/opr/fused_products.h"
 
 namespace graft::opr {
 namespace {

@@ -23,6 +23,7 @@ class Convolution final : public OperatorOf<Convolution, dnn::Convolution::Param
   void channels_last(ChannelsLast& layout) const override;
 };
 
+/// MegEngine's name.
 using ConvolutionForward = Convolution;
 
 /// activation(convolution + bias + residual) in one kernel. Passes make these from separate nodes.
@@ -62,27 +63,6 @@ class ConvolutionBackwardData final
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
-  void channels_last(ChannelsLast& layout) const override;
-};
-
-/// activation(transposed convolution + bias + residual) in one kernel. Passes make these from
-/// separate nodes.
-class TransposedConvBias final : public OperatorOf<TransposedConvBias, dnn::ConvBias::Param> {
- public:
-  static constexpr Signature signature{
-      "TransposedConvBias", "filter, x, bias?, residual?",
-      "A transposed convolution with bias, residual and activation."};
-  using OperatorOf::OperatorOf;
-
-  /// `bias` and `residual` are as for `ConvBias`. The residual also serves as the `like` of
-  /// `ConvolutionBackwardData`.
-  static SymbolVar make(SymbolVar filter, SymbolVar x, SymbolVar bias, SymbolVar residual = {},
-                        Param param = {}, const OperatorNodeConfig& config = {});
-
- private:
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
   void channels_last(ChannelsLast& layout) const override;
 };
 

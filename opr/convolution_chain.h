@@ -1,3 +1,4 @@
+// Internal.
 #pragma once
 
 #include "graft/dnn/convolution_chain.h"

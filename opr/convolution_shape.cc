@@ -1,6 +1,7 @@
 #include "graft/opr/convolution_shape.h"
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/window.h"
 
 namespace graft::opr {
 namespace {

@@ -1,4 +1,4 @@
-// The relation between the shapes of a convolution's input, filter and output.
+// Internal. The relation between the shapes of a convolution's input, filter and output.
 #pragma once
 
 #include "graft/dnn/convolution.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/dnn/range.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/formula.h"
 
@@ -109,5 +110,7 @@ bool Elemwise::write_formula(Formula& formula) const {
   formula.apply(param(), std::move(operands));
   return true;
 }
+
+std::string Elemwise::title() const { return cat(param().mode); }
 
 }  // namespace graft::opr

@@ -22,7 +22,7 @@ class Elemwise final : public OperatorOf<Elemwise, dnn::Elemwise::Param> {
   }
 
  private:
-  std::string title() const override { return cat(param().mode); }
+  std::string title() const override;
   Traits traits() const override;
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Values infer_values(const Inference& inputs) const override;

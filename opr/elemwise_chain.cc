@@ -1,5 +1,6 @@
 #include "graft/opr/elemwise_chain.h"
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/elemwise.h"
 

@@ -1,3 +1,4 @@
+// Internal.
 #pragma once
 
 #include "graft/dnn/elemwise_chain.h"

@@ -1,4 +1,5 @@
 // The derivative of each elementwise function.
+#include <cmath>
 #include <numbers>
 
 #include "graft/opr/arithmetic.h"

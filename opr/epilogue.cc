@@ -1,5 +1,6 @@
 #include "graft/opr/epilogue.h"
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/channels.h"
 

@@ -1,5 +1,5 @@
-// What convolution and matrix multiplication share when a bias, a residual and an activation are
-// fused into them.
+// Internal. What convolution and matrix multiplication share when a bias, a residual and an
+// activation are fused into them.
 #pragma once
 
 #include "graft/dnn/epilogue.h"

@@ -1,7 +1,7 @@
 // How an operator tells the fusion of elementwise chains what it computes.
 #pragma once
 
-#include "graft/dnn/elemwise_chain.h"
+#include "graft/dnn/elemwise.h"
 #include "graft/graph/node.h"
 
 namespace graft {
@@ -12,27 +12,26 @@ class Formula {
  public:
   /// The node's inputs are the first values, and constants and results follow as they are made.
   using Value = size_t;
-  /// A function of earlier values, or without operands a constant.
+
+  /// Internal. A function of earlier values, or without operands a constant.
   struct Term {
-    dnn::ElemwiseChain::Step step;
+    dnn::Elemwise::Param function;
+    std::vector<Value> operands;
     float constant = 0;
   };
 
+  /// Internal.
   explicit Formula(const OperatorNode& node) : node_(&node) {}
-
-  const OperatorNode& node() const { return *node_; }
   const std::vector<Term>& terms() const { return terms_; }
 
-  Value constant(float value) { return add({.constant = value}); }
-  Value apply(const dnn::Elemwise::Param& function, std::vector<Value> operands) {
-    return add({{function, std::move(operands)}});
-  }
+  const OperatorNode& node() const { return *node_; }
+
+  /// Each adds a value.
+  Value constant(float value);
+  Value apply(const dnn::Elemwise::Param& function, std::vector<Value> operands);
 
  private:
-  Value add(Term term) {
-    terms_.push_back(std::move(term));
-    return node_->inputs().size() + terms_.size() - 1;
-  }
+  Value add(Term term);
 
   const OperatorNode* node_;
   std::vector<Term> terms_;

@@ -2,6 +2,7 @@
 
 #include "graft/graph/facts.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/cast.h"

@@ -1,5 +1,5 @@
-// What passes make of batch normalization and its neighbours in a training step. The operations of
-// the same names in "graft/dnn/fused_batch_norm.h" say what each computes.
+// Internal. What passes make of batch normalization and its neighbours in a training step. The
+// operations of the same names in "graft/dnn/fused_batch_norm.h" say what each computes.
 #pragma once
 
 #include "graft/dnn/fused_batch_norm.h"

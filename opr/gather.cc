@@ -1,6 +1,8 @@
 #include "graft/opr/gather.h"
 
+#include "graft/dnn/adjoints.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/gradient_shape.h"
 #include "graft/opr/integer_lists.h"
 

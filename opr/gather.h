@@ -22,21 +22,4 @@ class Gather final : public OperatorOf<Gather, dnn::Gather::Param> {
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
 };
 
-/// The adjoint of `Gather`: adds the slices of `grad` to zeros in the shape of `like`.
-class GatherBackward final : public OperatorOf<GatherBackward, dnn::Gather::Param> {
- public:
-  static constexpr Signature signature{"GatherBackward", "grad, indices, like",
-                                       "The gradient of Gather."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVar make(SymbolVar grad, SymbolVar indices, SymbolVar like, int64_t axis = 0,
-                        const OperatorNodeConfig& config = {});
-
- private:
-  Use use(size_t input) const override { return input == 2 ? Use::Shape : Use::Data; }
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-};
-
 }  // namespace graft::opr

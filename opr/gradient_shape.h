@@ -1,3 +1,4 @@
+// Internal.
 #pragma once
 
 #include "graft/dnn/error.h"

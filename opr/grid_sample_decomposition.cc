@@ -1,6 +1,7 @@
 // The gradients of grid sampling as those of a gather with weights, which can be differentiated
 // again. The number of spatial axes, r, need not be known.
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/broadcast.h"

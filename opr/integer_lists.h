@@ -1,4 +1,4 @@
-// Reading the inputs that are lists of integers, alike in a shape rule and when binding.
+// Internal. Reading the inputs that are lists of integers, alike in a shape rule and when binding.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
-// Exact products of 8-bit integers: bare ones, which importers make, and those with an epilogue,
-// which the pass `lower_quantized` makes.
+// Internal. Exact products of 8-bit integers: bare ones, which importers make, and those with an
+// epilogue, which the pass `lower_quantized` makes.
 #pragma once
 
 #include "graft/dnn/integer_convolution.h"

@@ -78,6 +78,7 @@ class SharedDeviceTensor final : public OperatorOf<SharedDeviceTensor, WeightPar
                         const OperatorNodeConfig& config = {});
 
   explicit SharedDeviceTensor(const Param& param);
+  /// Internal.
   SharedDeviceTensor(std::shared_ptr<Weight> weight, std::string name);
   /// The present value is `weight().value()`, and `weight().assign(...)` sets it.
   Weight& weight() const { return *source_.weight; }

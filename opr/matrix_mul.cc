@@ -2,6 +2,7 @@
 
 #include "graft/graph/registry.h"
 #include "graft/opr/epilogue.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/reduce.h"
 
 namespace graft::opr {

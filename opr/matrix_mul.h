@@ -33,22 +33,4 @@ class MatrixMul final : public OperatorOf<MatrixMul, MatrixMulParam> {
 /// MegEngine's name for the case with batch axes.
 using BatchedMatrixMul = MatrixMul;
 
-/// activation(a b + bias + residual) in one kernel. Passes make these from the separate nodes.
-class MatrixMulBias final : public OperatorOf<MatrixMulBias, dnn::MatrixMul::Param> {
- public:
-  static constexpr Signature signature{"MatrixMulBias", "a, b, bias?, residual?",
-                                       "A matrix product with bias, residual and activation."};
-  using OperatorOf::OperatorOf;
-
-  /// `bias` has a value for each column, and `residual` has the result's shape. Either may be null;
-  /// the epilogue's two flags follow from that.
-  static SymbolVar make(SymbolVar a, SymbolVar b, SymbolVar bias, SymbolVar residual = {},
-                        Param param = {}, const OperatorNodeConfig& config = {});
-
- private:
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
-};
-
 }  // namespace graft::opr

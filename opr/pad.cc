@@ -1,6 +1,8 @@
 #include "graft/opr/pad.h"
 
+#include "graft/dnn/adjoints.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/gradient_shape.h"

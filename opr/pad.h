@@ -37,24 +37,4 @@ class Pad final : public OperatorOf<Pad, PadParam> {
   void channels_last(ChannelsLast& layout) const override;
 };
 
-/// The adjoint of `Pad` with a fill value of zero, back to the shape of `like`.
-class PadBackward final : public OperatorOf<PadBackward, PadParam> {
- public:
-  static constexpr Signature signature{"PadBackward", "grad, like, pads, axes?",
-                                       "The gradient of Pad."};
-  using OperatorOf::OperatorOf;
-
-  /// `axes` may be null.
-  static SymbolVar make(SymbolVar grad, SymbolVar like, SymbolVar pads, SymbolVar axes,
-                        const Param& param, const OperatorNodeConfig& config = {});
-
- private:
-  Use use(size_t input) const override {
-    return input == 0 ? Use::Data : (input == 1 ? Use::Shape : Use::Value);
-  }
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-};
-
 }  // namespace graft::opr

@@ -2,7 +2,10 @@
 
 #include <numeric>
 
+#include "graft/dnn/adjoints.h"
+#include "graft/dnn/window.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/channels.h"
 #include "graft/opr/concat.h"
@@ -33,7 +36,7 @@ Dim pooled_size(const PoolParam& param, int index, const Dim& size) {
   const bool rounds_up = param.ceil_mode && is_explicit;
   if (!may_clip && !rounds_up) return (size + slack) / axis.stride + 1;
   // No one formula holds for every size, but equal windows on equal axes agree.
-  return Dim::opaque(hash_of(to_attributes(param)), size, index);
+  return Dim::opaque(detail::hash_of(to_attributes(param)), size, index);
 }
 
 // Moves a node whose inputs and output are all images.

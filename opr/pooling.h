@@ -1,4 +1,4 @@
-// Maximum and average pooling over one to three spatial axes, and their gradients.
+// Maximum and average pooling over one to three spatial axes.
 #pragma once
 
 #include "graft/dnn/pooling.h"
@@ -24,44 +24,8 @@ class Pooling final : public OperatorOf<Pooling, dnn::Pooling::Param> {
   void channels_last(ChannelsLast& layout) const override;
 };
 
+/// MegEngine's name.
 using PoolingForward = Pooling;
-
-/// The gradient of `Pooling` for `x`. The averages need only its shape.
-class PoolingBackward final : public OperatorOf<PoolingBackward, dnn::Pooling::Param> {
- public:
-  static constexpr Signature signature{"PoolingBackward", "grad, x", "The gradient of Pooling."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVar make(SymbolVar grad, SymbolVar x, const Param& param,
-                        const OperatorNodeConfig& config = {});
-
- private:
-  Use use(size_t input) const override {
-    return input == 0 || param().mode == dnn::PoolingMode::Max ? Use::Data : Use::Shape;
-  }
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-  void channels_last(ChannelsLast& layout) const override;
-};
-
-/// For each window, the element of `values` at the place of the first maximum of `x`, as
-/// `dnn::MaxPoolingGather` says. `values` has the shape of `x`, and its type or an integer one.
-class MaxPoolingGather final : public OperatorOf<MaxPoolingGather, dnn::Pooling::Param> {
- public:
-  static constexpr Signature signature{"MaxPoolingGather", "values, x",
-                                       "The elements at the maxima of another tensor's windows."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVar make(SymbolVar values, SymbolVar x, const Param& param,
-                        const OperatorNodeConfig& config = {});
-
- private:
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-  void channels_last(ChannelsLast& layout) const override;
-};
 
 /// Pools all spatial axes, however many, down to size 1. It is a `Reduce`, so equal maxima share
 /// their gradient.

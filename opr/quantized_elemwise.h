@@ -1,4 +1,5 @@
-// What the pass `lower_quantized` puts between the products, so that tensors stay in 8 bits.
+// Internal. What the pass `lower_quantized` puts between the products, so that tensors stay in 8
+// bits.
 #pragma once
 
 #include "graft/dnn/quantized_elemwise.h"

@@ -1,6 +1,8 @@
 #include "graft/opr/recurrence.h"
 
+#include "graft/dnn/adjoints.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/gradient_shape.h"
 
@@ -78,5 +80,7 @@ std::vector<TensorType> RecurrenceBackward::infer(const Inference& inputs) const
 Implementation RecurrenceBackward::bind(const Binder& binder) const {
   return binder.kernel<dnn::RecurrenceBackward>(param());
 }
+
+std::string Recurrence::title() const { return cat(param().cell, "Recurrence"); }
 
 }  // namespace graft::opr

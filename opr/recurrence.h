@@ -18,27 +18,10 @@ class Recurrence final : public OperatorOf<Recurrence, dnn::Recurrence::Param> {
                              const OperatorNodeConfig& config = {});
 
  private:
-  std::string title() const override { return cat(param().cell, "Recurrence"); }
+  std::string title() const override;
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Implementation bind(const Binder& binder) const override;
   std::optional<SymbolVar> grad(const GradQuery& query) const override;
-};
-
-/// All four gradients of a `Recurrence`, as `dnn::RecurrenceBackward` says.
-class RecurrenceBackward final : public OperatorOf<RecurrenceBackward, dnn::Recurrence::Param> {
- public:
-  static constexpr Signature signature{
-      "RecurrenceBackward", "projected, weights, state, lengths, extra, hidden_grad, state_grad",
-      "The gradients of Recurrence."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVarArray make(const SymbolVarArray& inputs, const Param& param,
-                             const OperatorNodeConfig& config = {});
-
- private:
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  SymbolVarArray decompose(const SymbolVarArray& inputs) const override;
 };
 
 }  // namespace graft::opr

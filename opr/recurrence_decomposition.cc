@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/broadcast.h"

@@ -184,4 +184,6 @@ SymbolVar nr_elements(SymbolVar x, DType dtype) {
   return Cast::make(reduce_prod(x.symshape()), dtype);
 }
 
+std::string Reduce::title() const { return cat("Reduce", param().mode); }
+
 }  // namespace graft::opr

@@ -31,7 +31,7 @@ class Reduce final : public OperatorOf<Reduce, ReduceParam> {
   static SymbolVar make(SymbolVar x, const Param& param, const OperatorNodeConfig& config = {});
 
  private:
-  std::string title() const override { return cat("Reduce", param().mode); }
+  std::string title() const override;
   Traits traits() const override { return {Traits::Kind::Reduction}; }
   std::vector<TensorType> infer(const Inference& inputs) const override;
   Values infer_values(const Inference& inputs) const override;

@@ -1,5 +1,6 @@
 #include "graft/opr/requantization.h"
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/io.h"

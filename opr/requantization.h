@@ -1,4 +1,4 @@
-// What the operators that end in a `dnn::Requantization` share.
+// Internal. What the operators that end in a `dnn::Requantization` share.
 #pragma once
 
 #include "graft/dnn/requantization.h"

@@ -20,7 +20,8 @@ class GetVarShape final : public OperatorOf<GetVarShape> {
   Implementation bind(const Binder& binder) const override;
 };
 
-/// What the operators below share: input 0 in another shape, which the other inputs describe.
+/// Internal. What the operators below share: input 0 in another shape, which the other inputs
+/// describe.
 template <class Op, class Param = NoParam>
 class ReshapingOperator : public OperatorOf<Op, Param> {
  public:

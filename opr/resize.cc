@@ -3,7 +3,9 @@
 #include <bit>
 #include <cmath>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/gradient_shape.h"
 #include "graft/opr/io.h"
 

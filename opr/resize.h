@@ -32,24 +32,4 @@ class Resize final : public OperatorOf<Resize, dnn::ResizeOptions> {
   void channels_last(ChannelsLast& layout) const override;
 };
 
-/// The adjoint of resizing `like` to `target`.
-class ResizeBackward final : public OperatorOf<ResizeBackward, dnn::ResizeOptions> {
- public:
-  static constexpr Signature signature{"ResizeBackward", "grad, like, target, region?",
-                                       "The gradient of Resize."};
-  using OperatorOf::OperatorOf;
-
-  static SymbolVar make(SymbolVar grad, SymbolVar like, SymbolVar target, const Param& param = {},
-                        const OperatorNodeConfig& config = {});
-
- private:
-  Use use(size_t input) const override {
-    return input == 0 ? Use::Data : (input == 1 ? Use::Shape : Use::Value);
-  }
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-  void channels_last(ChannelsLast& layout) const override;
-};
-
 }  // namespace graft::opr

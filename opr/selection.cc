@@ -1,5 +1,6 @@
 #include "graft/opr/selection.h"
 
+#include "graft/dnn/selection_lists.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/integer_lists.h"

@@ -42,7 +42,9 @@ struct UniqueParam {
   void fields(auto&& field) { field("sorted", sorted); }
 };
 
-/// The three lists of `dnn::DistinctRows`. Gathering by the first gives the distinct slices.
+/// Compares the slices along axis 0, and gives three int64 lists: where each distinct one first
+/// occurs, each slice's place among the distinct ones, and their counts. They come in ascending
+/// order if `sorted`, and otherwise as they first occur. All NaNs are equal.
 class Unique final : public OperatorOf<Unique, UniqueParam> {
  public:
   static constexpr Signature signature{"Unique", "x", "Finds the distinct slices along axis 0."};
@@ -57,7 +59,10 @@ class Unique final : public OperatorOf<Unique, UniqueParam> {
   Implementation bind(const Binder& binder) const override;
 };
 
-/// `dnn::suppress_boxes`, as int64 [count, 3]. The three limits have one element each.
+/// Greedy suppression of float32 [batch, box, 4] pairs of opposite corners by [batch, class, box]
+/// scores. A box is dropped unless its score is above `score`, or if its intersection over union
+/// with a better one is above `overlap`. The three limits have one element each. Gives the batch,
+/// the class and the box of each one kept, as int64 [count, 3].
 class NonMaxSuppression final : public OperatorOf<NonMaxSuppression> {
  public:
   static constexpr Signature signature{"NonMaxSuppression",

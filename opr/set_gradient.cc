@@ -45,4 +45,8 @@ std::optional<SymbolVar> SetGradient::grad(const GradQuery& query) const {
   return reshape_like(param().rule.apply(arguments)[place], query.input(query.wrt));
 }
 
+std::vector<TensorType> StopGradient::infer(const Inference& inputs) const {
+  return {inputs.type(0)};
+}
+
 }  // namespace graft::opr

@@ -15,11 +15,12 @@ class StopGradient final : public OperatorOf<StopGradient> {
 
  private:
   Traits traits() const override { return {.composite = true}; }
-  std::vector<TensorType> infer(const Inference& inputs) const override { return {inputs.type(0)}; }
+  std::vector<TensorType> infer(const Inference& inputs) const override;
   SymbolVarArray decompose(const SymbolVarArray& inputs) const override { return inputs; }
   std::optional<SymbolVar> grad(const GradQuery& /*query*/) const override { return SymbolVar(); }
 };
 
+/// Short for `StopGradient::make`.
 inline SymbolVar stop_gradient(SymbolVar x) { return StopGradient::make(x); }
 
 struct SetGradientParam {

@@ -6,6 +6,7 @@
 #include "graft/dnn/element.h"
 #include "graft/dnn/slice.h"
 #include "graft/graph/registry.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/gradient_shape.h"
 #include "graft/opr/integer_lists.h"
 #include "graft/opr/io.h"

@@ -39,25 +39,4 @@ class Slice final : public OperatorOf<Slice> {
   void channels_last(ChannelsLast& layout) const override;
 };
 
-/// The adjoint of `Slice`: zeros in the shape of `like`, with `grad` in the sliced part.
-class SliceBackward final : public OperatorOf<SliceBackward> {
- public:
-  static constexpr Signature signature{"SliceBackward", "grad, like, starts, ends, axes?, steps?",
-                                       "The gradient of Slice."};
-  using OperatorOf::OperatorOf;
-
-  /// `lists` are the inputs of the `Slice` after its first.
-  static SymbolVar make(SymbolVar grad, SymbolVar like, const SymbolVarArray& lists,
-                        const OperatorNodeConfig& config = {});
-
- private:
-  Traits traits() const override { return {Traits::Kind::Movement}; }
-  Use use(size_t input) const override {
-    return input == 0 ? Use::Data : (input == 1 ? Use::Shape : Use::Value);
-  }
-  std::vector<TensorType> infer(const Inference& inputs) const override;
-  Implementation bind(const Binder& binder) const override;
-  std::optional<SymbolVar> grad(const GradQuery& query) const override;
-};
-
 }  // namespace graft::opr

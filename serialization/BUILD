@@ -5,7 +5,10 @@ package(default_visibility = layer_visibility("serialization"))
 graft_library(
     name = "file",
     srcs = ["file.cc"],
-    hdrs = ["file.h"],
+    hdrs = [
+        "file.h",
+        "recognition.h",
+    ],
     deps = ["//graph:tensor"],
 )
 

@@ -40,20 +40,21 @@ class InputFile {
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path folder() const { return path_.parent_path(); }
 
-  /// Keeps the bytes valid after this object is gone. Null for borrowed memory, from which a reader
-  /// must copy whatever it keeps.
+  /// Internal. Keeps the bytes valid after this object is gone. Null for borrowed memory, from
+  /// which a reader must copy whatever it keeps.
   const std::shared_ptr<const void>& owner() const { return owner_; }
 
-  /// The read-only tensor whose elements are `part` of the bytes, at any alignment. It outlives
-  /// this object. A large one in a mapped file is deferred, and takes memory only while it is in
-  /// use.
+  /// Internal. The read-only tensor whose elements are `part` of the bytes, at any alignment. It
+  /// outlives this object. A large one in a mapped file is deferred, and takes memory only while it
+  /// is in use.
   HostTensorND tensor(std::span<const std::byte> part, const TensorLayout& layout) const;
 
-  /// Gives back the memory of `part` of a mapped file, which a reader has copied. It stays
-  /// readable.
+  /// Internal. Gives back the memory of `part` of a mapped file, which a reader has copied. It
+  /// stays readable.
   void release(std::span<const std::byte> part) const;
 
-  /// Throws a `FileError` of this file's name followed by the pieces: `reject("is cut short")`.
+  /// Internal. Throws a `FileError` of this file's name followed by the pieces: `reject("is cut
+  /// short")`.
   template <class... Pieces>
   [[noreturn]] void reject(const Pieces&... pieces) const {
     fail<FileError>(name_, ' ', pieces...);

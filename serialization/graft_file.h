@@ -18,9 +18,10 @@ struct SaveSummary {
 
 /// Writes the inputs and all that the outputs need, with the parameters' present values, and
 /// commits the file. Throws before writing anything if an operator is not registered.
-SaveSummary save_network(const Network& network, OutputFile& file);
-SaveSummary save_network(const Network& network, const std::filesystem::path& path);
+SaveSummary save_graft(const Network& network, OutputFile& file);
+SaveSummary save_graft(const Network& network, const std::filesystem::path& path);
 
+/// How a file is checked.
 struct LoadOptions {
   /// If false, only the graph's checksum is compared, and no constant is read until it is used.
   bool verify_weights = true;
@@ -31,10 +32,7 @@ struct LoadOptions {
 /// Constants stay in the mapped file, and parameters are copied. The result does not depend on
 /// `file`. Throws `FileError` if it is cut, damaged or of another format, and `UnsupportedError` if
 /// it needs a newer graft or operators that are not registered.
-Network load_network(const InputFile& file, const LoadOptions& options = {});
-Network load_network(const std::filesystem::path& path, const LoadOptions& options = {});
-
-/// True if `bytes` start as a `.graft` file does. The rest may still be damaged.
-bool looks_like_graft(std::span<const std::byte> bytes);
+Network load_graft(const InputFile& file, const LoadOptions& options = {});
+Network load_graft(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace graft::serialization

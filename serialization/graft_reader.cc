@@ -6,6 +6,7 @@
 #include "graft/serialization/graft_container.h"
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/graft_generated.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace {
@@ -309,7 +310,7 @@ class Reader {
 
 }  // namespace
 
-Network load_network(const InputFile& file, const LoadOptions& options) {
+Network load_graft(const InputFile& file, const LoadOptions& options) {
   const container::Header header = container::read_header(file);
   const Bytes bytes = file.bytes();
   std::unique_ptr<InputFile> aligned;
@@ -329,8 +330,8 @@ Network load_network(const InputFile& file, const LoadOptions& options) {
   }
 }
 
-Network load_network(const std::filesystem::path& path, const LoadOptions& options) {
-  return load_network(*InputFile::make_fs(path), options);
+Network load_graft(const std::filesystem::path& path, const LoadOptions& options) {
+  return load_graft(*InputFile::make_fs(path), options);
 }
 
 bool looks_like_graft(std::span<const std::byte> bytes) {

@@ -247,12 +247,12 @@ class Writer {
 
 }  // namespace
 
-SaveSummary save_network(const Network& network, OutputFile& file) {
+SaveSummary save_graft(const Network& network, OutputFile& file) {
   return Writer().save(network, file);
 }
 
-SaveSummary save_network(const Network& network, const std::filesystem::path& path) {
-  return save_network(network, *OutputFile::make_fs(path));
+SaveSummary save_graft(const Network& network, const std::filesystem::path& path) {
+  return save_graft(network, *OutputFile::make_fs(path));
 }
 
 }  // namespace graft::serialization

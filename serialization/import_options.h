@@ -14,6 +14,7 @@ namespace graft::serialization {
 /// Writes "warning: `message`" to standard error.
 void print_warning(const std::string& message);
 
+/// What takes the place of the declarations in a model.
 struct ImportOptions {
   /// Shapes by input name, in place of the declared ones. The more is fixed, the more can be
   /// optimized. Another rank is an error, and another size on a fixed axis gives a warning.

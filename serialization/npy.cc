@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "graft/dnn/cast.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace {

@@ -9,8 +9,6 @@
 
 namespace graft::serialization {
 
-bool is_npy(const InputFile& file);
-
 /// Reads format versions 1 to 3, in either byte order and either axis order, into a new tensor.
 /// Throws `FileError` for a damaged file, and for elements that are not real numbers or booleans.
 HostTensorND load_npy(const InputFile& file);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "graft/serialization/raster.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace {

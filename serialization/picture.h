@@ -24,9 +24,6 @@ struct PictureOptions {
   dnn::Format format = dnn::Format::NCHW;
 };
 
-/// True if the content starts like PNG or JPEG.
-bool is_picture(const InputFile& file);
-
 /// A float32 batch of one picture, turned upright as its EXIF data says. Samples are taken as
 /// stored, with no colour management. Throws `FileError` for a damaged file or one of another kind.
 HostTensorND load_picture(const InputFile& file, const PictureOptions& options = {});

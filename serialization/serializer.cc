@@ -4,6 +4,7 @@
 
 #include "graft/graph/rewriter.h"
 #include "graft/opr/io.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace {
@@ -66,7 +67,7 @@ GraphDumper::DumpResult GraphDumper::dump(const SymbolVarArray& outputs,
   for (const OperatorNode& node : network.graph->nodes()) {
     if (node.same_type<opr::SharedDeviceTensor>()) result.params.push_back(node.output().name());
   }
-  static_cast<SaveSummary&>(result) = save_network(network, *std::exchange(file_, nullptr));
+  static_cast<SaveSummary&>(result) = save_graft(network, *std::exchange(file_, nullptr));
   return result;
 }
 
@@ -85,7 +86,7 @@ std::optional<GraphDumpFormat> GraphLoader::identify_graph_dump_format(const Inp
 }
 
 LoadResult GraphLoader::load(const LoadConfig& config, bool /*rewind*/) {
-  if (!network_) network_ = load_network(*file_);
+  if (!network_) network_ = load_graft(*file_);
   Network network = *network_;
   const std::vector<std::string> names = input_names(network);
 
@@ -103,6 +104,11 @@ LoadResult GraphLoader::load(const LoadConfig& config, bool /*rewind*/) {
     result.output_var_list.push_back(output.var);
   }
   return result;
+}
+
+std::unique_ptr<Function> LoadResult::graph_compile(
+    const ComputingGraph::OutputSpec& outputs) const {
+  return graph->compile(outputs);
 }
 
 }  // namespace graft::serialization

@@ -15,6 +15,7 @@
 
 namespace graft::serialization {
 
+/// A file's own entries, as `Network::metadata`.
 using Metadata = std::map<std::string, std::string>;
 
 /// There is one format.
@@ -29,6 +30,7 @@ struct GraphDumpConfig {
   bool keep_op_name = true;
 };
 
+/// Writes one `.graft` file.
 class GraphDumper {
  public:
   using DumpConfig = GraphDumpConfig;
@@ -53,6 +55,7 @@ class GraphDumper {
   std::unique_ptr<OutputFile> file_;
 };
 
+/// How `GraphLoader::load` builds the nodes.
 struct GraphLoadConfig {
   /// Inputs take only the shapes that they were made with, so that more can be optimized.
   bool const_var_shape = false;
@@ -60,6 +63,7 @@ struct GraphLoadConfig {
   std::shared_ptr<ComputingGraph> comp_graph;
 };
 
+/// A loaded graph, with its inputs and outputs by name.
 struct LoadResult {
   using TensorMap = std::unordered_map<std::string, std::shared_ptr<HostTensorND>>;
 
@@ -72,11 +76,10 @@ struct LoadResult {
   SymbolVarArray output_var_list;
   Metadata metadata;
 
-  std::unique_ptr<Function> graph_compile(const ComputingGraph::OutputSpec& outputs) const {
-    return graph->compile(outputs);
-  }
+  std::unique_ptr<Function> graph_compile(const ComputingGraph::OutputSpec& outputs) const;
 };
 
+/// Reads one `.graft` file, as often as asked.
 class GraphLoader {
  public:
   using LoadConfig = GraphLoadConfig;

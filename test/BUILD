@@ -63,6 +63,7 @@ graft_library(
     name = "operator_coverage",
     testonly = True,
     srcs = ["operator_coverage.cc"],
+    hdrs = ["operator_coverage.h"],
     deps = [
         ":auto_opr_checker",
         "//serialization/onnx",

@@ -88,8 +88,8 @@ Network with_fixed_ranks(const Network& network, std::span<const HostTensorND> i
 
 Network dumped_and_loaded(const Network& network) {
   std::vector<uint8_t> bytes;
-  save_network(network, *serialization::OutputFile::make_vector_proxy(&bytes));
-  return load_network(*serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()));
+  save_graft(network, *serialization::OutputFile::make_vector_proxy(&bytes));
+  return load_graft(*serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()));
 }
 
 Network differentiated(const Network& network, std::span<const size_t> outputs,

@@ -18,6 +18,7 @@ inline constexpr double default_gap = 0.05;
 /// What checkers use unless told otherwise: standard normal floats, and integers within ±100.
 void by_type(HostTensorND& tensor, Random& random);
 
+/// Rounded for integers.
 Generator normal(double mean, double deviation);
 /// Both ends are included for integers.
 Generator uniform(double low, double high);

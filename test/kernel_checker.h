@@ -1,7 +1,6 @@
 // Checks every fast algorithm of an operation against its reference.
 //
-//   KernelChecker::of<dnn::Add>({.m = 3}).expect_algorithms({"eigen"}).run({shape, shape},
-//   {shape});
+//   KernelChecker::of<dnn::Add>({.m = 3}).expect_algorithms({"eigen"}).run({s, s}, {s});
 #pragma once
 
 #include <functional>

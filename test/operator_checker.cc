@@ -29,7 +29,7 @@ Coverage& coverage() {
 
 }  // namespace
 
-std::set<std::string> checked_operators() {
+std::set<std::string> detail::checked_operators() {
   const std::scoped_lock lock(coverage().mutex);
   return coverage().operators;
 }

@@ -27,11 +27,11 @@ struct CheckerRunOptions {
   bool allow_non_finite = false;
 };
 
+namespace detail {
+
 /// The names of the operators in the graphs of this process's finished `AutoOprChecker` cases.
 /// Nodes that only a gradient or an unchecked output needs do not count.
 std::set<std::string> checked_operators();
-
-namespace detail {
 
 class OperatorChecker {
  public:

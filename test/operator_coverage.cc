@@ -1,8 +1,10 @@
 // Linked into a test program, this exports each `AutoOprChecker` case to ONNX and runs it from
 // there. Once all tests have run, it fails the program if a registered operator has had no case, no
-// check of its gradient or no export, unless it is listed here with the reason.
+// check of its gradient or no export, unless its test exempts it.
 //
 // The operators that gradients are made of are registered too, so derivatives of any order follow.
+
+#include "graft/test/operator_coverage.h"
 
 #include <gtest/gtest.h>
 
@@ -22,40 +24,10 @@ namespace {
 
 using Reasons = std::map<std::string, std::string_view, std::less<>>;
 
-const Reasons without_gradient = {
-    {"AddUpdate", "changes a parameter"},
-    {"ArgReduce", "gives indices"},
-    {"BitCast", "is not continuous"},
-    {"DynamicQuantize", "gives integers"},
-    {"FakeQuantize", "passes the gradient straight through; fake_quantize_test.cc checks that"},
-    {"GetVarShape", "gives sizes"},
-    {"Host2DeviceCopy", "has no input"},
-    {"ImmutableTensor", "has no input"},
-    {"IntegerConvolution", "takes integers"},
-    {"IntegerMatrixMul", "takes integers"},
-    {"KeyedRandom", "takes integers"},
-    {"NonMaxSuppression", "gives indices"},
-    {"NonZero", "gives indices"},
-    {"OptimizerStep", "changes parameters"},
-    {"Quantize", "gives integers"},
-    {"QuantizedConvolution", "takes integers"},
-    {"QuantizedElemwise", "takes integers"},
-    {"QuantizedMatrixMul", "takes integers"},
-    {"QuantizedPooling", "takes integers"},
-    {"RandomTensor", "takes sizes"},
-    {"Range", "changes its length with its inputs; grad_test.cc checks its gradient"},
-    {"SharedDeviceTensor", "has no input"},
-    {"StopGradient", "hides its input from gradients"},
-    {"Unique", "gives indices"},
-};
-
-const Reasons beyond_onnx = {
-    {"AddUpdate", "an ONNX model cannot change its weights"},
-    {"KeyedRandom", "ONNX's random numbers take no key"},
-    {"OptimizerStep", "an ONNX model cannot change its weights"},
-    {"RegionPoolingBackward", "RoiAlign and MaxRoiPool do not tell which pixels they read"},
-    {"RegionPoolingGather", "RoiAlign and MaxRoiPool do not tell which pixels they read"},
-};
+Reasons& exempt_from(Exemption::Check check) {
+  static std::map<Exemption::Check, Reasons> reasons;
+  return reasons[check];
+}
 
 // Values of attributes that ONNX cannot express, as the errors name them.
 constexpr std::string_view refused_forms[] = {"rounds ties only", "cannot interpolate integers"};
@@ -73,7 +45,7 @@ class OperatorCoverage final : public testing::Environment, public CaseAuditor {
            std::span<const std::string> titles) override {
     const std::vector<const OperatorNode*> nodes = network.nodes();
     const auto is_listed = [](const OperatorNode* node) {
-      return beyond_onnx.contains(node->type_name());
+      return exempt_from(Exemption::Check::Export).contains(node->type_name());
     };
     std::vector<Network> imported;
     try {
@@ -139,9 +111,11 @@ class OperatorCoverage final : public testing::Environment, public CaseAuditor {
     if (tests.test_to_run_count() + tests.disabled_test_count() < tests.total_test_count()) return;
     const std::vector<std::string> none;
     EXPECT_EQ(missing(checked_operators(), {}), none) << "these have no AutoOprChecker case";
-    EXPECT_EQ(missing(differentiated_, without_gradient), none) << "no case checks their gradients";
-    EXPECT_EQ(missing(exported_, beyond_onnx), none) << "no case of these could be exported";
-    for (const auto& [name, reason] : beyond_onnx) {
+    EXPECT_EQ(missing(differentiated_, exempt_from(Exemption::Check::Gradient)), none)
+        << "no case checks their gradients";
+    EXPECT_EQ(missing(exported_, exempt_from(Exemption::Check::Export)), none)
+        << "no case of these could be exported";
+    for (const auto& [name, reason] : exempt_from(Exemption::Check::Export)) {
       EXPECT_FALSE(exported_.contains(name)) << name << " was exported, although " << reason;
     }
   }
@@ -156,3 +130,11 @@ class OperatorCoverage final : public testing::Environment, public CaseAuditor {
 
 }  // namespace
 }  // namespace graft::detail
+
+namespace graft {
+
+Exemptions::Exemptions(std::initializer_list<Exemption> list) {
+  for (const auto& [check, name, reason] : list) detail::exempt_from(check).emplace(name, reason);
+}
+
+}  // namespace graft

@@ -51,12 +51,12 @@ void Checkpoint::save(const std::filesystem::path& path, const Position& positio
                       {"steps", cat(position.nr_steps)},
                       {"seed", std::to_string(position.seed)}};
   for (const auto& [name, value] : settings) network.metadata[setting_key(name)] = value;
-  serialization::save_network(network, path);
+  serialization::save_graft(network, path);
 }
 
 Position Checkpoint::load(const std::filesystem::path& path) const {
   const auto file = InputFile::make_fs(path);
-  Network stored = serialization::load_network(*file);
+  Network stored = serialization::load_graft(*file);
   if (const auto version = number_in<int64_t>(*file, stored, version_key);
       version != format_version) {
     fail<UnsupportedError>(file->name(), " is a checkpoint of version ", version,

@@ -114,10 +114,10 @@ class Run {
         steps_per_epoch_((data.size() + batch_size_ - 1) / batch_size_),
         settings_{{"number of samples", cat(data.size())},
                   {"batch size", cat(batch_size_)},
-                  {"order", options.shuffles ? "shuffled" : "as given"}} {
+                  {"order", options.shuffle ? "shuffled" : "as given"}} {
     progress_.nr_steps = options.epochs * steps_per_epoch_;
     const double warmup_steps = options.warmup * static_cast<double>(progress_.nr_steps);
-    schedule_ = {std::llround(warmup_steps), options.decays ? progress_.nr_steps : 0};
+    schedule_ = {std::llround(warmup_steps), options.decay ? progress_.nr_steps : 0};
   }
 
   Progress run() {
@@ -132,7 +132,7 @@ class Run {
  private:
   void start() {
     std::error_code ignored;
-    if (options_.resumes && exists(options_.checkpoint, ignored)) {
+    if (options_.resume && exists(options_.checkpoint, ignored)) {
       trainer_.load_checkpoint(options_.checkpoint, settings_);
       saved_step_ = trainer_.nr_steps();
     }
@@ -153,7 +153,7 @@ class Run {
     progress_.epoch = progress_.step / steps_per_epoch_ + 1;
     progress_.validation.reset();
     const uint64_t seed = Random(~trainer_.options().seed).bits() + progress_.epoch;
-    const Dataset ordered = options_.shuffles ? data_.shuffled(Random(seed).bits()) : data_;
+    const Dataset ordered = options_.shuffle ? data_.shuffled(Random(seed).bits()) : data_;
     double losses = 0;
     double nr_samples = 0;
     do {
@@ -187,7 +187,7 @@ class Run {
     progress_.seconds = now() - started_at_;
     progress_.seconds_left = progress_.seconds / static_cast<double>(progress_.step - first_step_) *
                              static_cast<double>(progress_.nr_steps - progress_.step);
-    if (options_.report) options_.report(progress_);
+    if (options_.on_progress) options_.on_progress(progress_);
   }
 
   bool is_time_to_save() const {

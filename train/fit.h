@@ -5,6 +5,7 @@
 
 namespace graft::train {
 
+/// Where a run of `fit` stands.
 struct Progress {
   /// The one that the last step belongs to, from 1.
   int64_t epoch = 0;
@@ -20,6 +21,7 @@ struct Progress {
   double seconds_left = 0;
 };
 
+/// The length, the schedule and the checkpoints of a run.
 struct FitOptions {
   int64_t epochs = 3;
   /// The samples of one step, in all members of a group together. An epoch's last may have fewer.
@@ -27,8 +29,8 @@ struct FitOptions {
   /// The share of the steps over which the learning rate rises.
   double warmup = 0.05;
   /// Whether it then falls to 0 along a cosine.
-  bool decays = true;
-  bool shuffles = true;
+  bool decay = true;
+  bool shuffle = true;
   std::optional<Dataset> validation;
 
   /// Unless this is empty, it is written at the start and the end, every `checkpoint_seconds`, and
@@ -36,10 +38,10 @@ struct FitOptions {
   std::filesystem::path checkpoint;
   double checkpoint_seconds = 60;
   /// Goes on from the checkpoint, if there is one.
-  bool resumes = false;
+  bool resume = false;
 
   /// Called after each step.
-  std::function<void(const Progress& progress)> report;
+  std::function<void(const Progress& progress)> on_progress;
   /// Asked between batches. If it says so in any member of the group, the run ends early.
   std::function<bool()> should_stop;
 };

@@ -12,6 +12,7 @@
 
 namespace graft::train {
 
+/// Which gradients `gradient_network` builds.
 struct GradientOptions {
   /// Names of inputs, weights or inner tensors. Anything else is a glob, which stands for the
   /// weights that it matches, by their names or by those of the nodes that read them.

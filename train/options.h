@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graft/dnn/optimizer_step.h"
 #include "graft/graph/node.h"
 #include "graft/graph/options.h"
 #include "graft/serialization/import_options.h"
@@ -26,7 +27,7 @@ enum class Loss : uint8_t {
 
 /// As PyTorch's optimizers of the same names.
 struct Optimizer {
-  enum class Rule : uint8_t { Sgd, Adam, AdamW };
+  using Rule = dnn::OptimizerRule;
 
   Rule rule = Rule::Adam;
   double learning_rate = 3e-4;
@@ -51,6 +52,7 @@ struct RateSchedule {
   double operator()(int64_t step) const;
 };
 
+/// The defaults both train from scratch and fine-tune a classifier.
 struct TrainOptions {
   Loss loss = Loss::CrossEntropy;
   /// In place of `loss`: builds a mean over the batch, with one element.

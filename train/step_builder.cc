@@ -17,11 +17,8 @@ namespace {
 using opr::OptimizerStep;
 
 OptimizerStep::Param step_param(const Optimizer& optimizer) {
-  using Rule = Optimizer::Rule;
   OptimizerStep::Param param;
-  param.rule = optimizer.rule == Rule::Sgd    ? dnn::OptimizerRule::Sgd
-               : optimizer.rule == Rule::Adam ? dnn::OptimizerRule::Adam
-                                              : dnn::OptimizerRule::AdamW;
+  param.rule = optimizer.rule;
   param.weight_decay = optimizer.weight_decay;
   if (optimizer.rule == Rule::Sgd) {
     param.momentum = optimizer.momentum;

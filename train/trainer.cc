@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graft/graph/tensor_generator.h"
+#include "graft/model/place_of.h"
 #include "graft/train/batch_size.h"
 #include "graft/train/checkpoint.h"
 #include "graft/train/gradient_sums.h"

@@ -16,6 +16,7 @@
 #include "graft/opr/convolution.h"
 #include "graft/opr/elemwise.h"
 #include "graft/opr/fake_quantize.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"

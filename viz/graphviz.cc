@@ -58,4 +58,6 @@ std::string GraphvizPlotter::render() const {
   return std::move(result.output);
 }
 
+GraphvizPlotter::GraphvizPlotter(GraphvizOptions options) : options_(std::move(options)) {}
+
 }  // namespace graft::viz

@@ -12,6 +12,7 @@ namespace graft::viz {
 /// Graphviz's own names and values, such as {"rankdir", "LR"}. Values are text, never markup.
 using GraphvizAttributes = std::map<std::string, std::string>;
 
+/// The format and the style of a picture.
 struct GraphvizOptions {
   enum class Format : uint8_t { Dot, Svg, Png, Pdf };
 
@@ -37,7 +38,7 @@ struct GraphvizOptions {
 /// `UnsupportedError` if it needs `dot` and there is none.
 class GraphvizPlotter : public Plotter {
  public:
-  explicit GraphvizPlotter(GraphvizOptions options = {}) : options_(std::move(options)) {}
+  explicit GraphvizPlotter(GraphvizOptions options = {});
 
   std::string render() const override;
 

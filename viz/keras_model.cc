@@ -52,7 +52,7 @@ Json sizes_of(const VizType& type) {
 // A line "key=value" becomes that entry, and any other an entry "detail".
 Json config_of(const VizNode& node, const std::string& name) {
   Json config = {{"name", name}};
-  UniqueNames keys;
+  detail::UniqueNames keys;
   const auto add = [&](std::string_view key, std::string_view value) {
     config[keys.take(avoiding(special_keys, label(key)))] = value_of(value);
   };
@@ -136,7 +136,7 @@ class Builder {
   void add_weights(const VizNode& node, const std::string& name) {
     if (node.weights.empty()) return;
     KerasModel::Layer& layer = model_.layers.emplace_back(name);
-    UniqueNames links;
+    detail::UniqueNames links;
     for (const VizWeight& weight : node.weights) {
       // Netron labels a weight with what comes before the colon.
       const std::string link = link_name(cat(label(weight.role), ':', label(weight.name)));
@@ -145,7 +145,7 @@ class Builder {
   }
 
   KerasModel model_;
-  UniqueNames names_;
+  detail::UniqueNames names_;
   Json layers_ = Json::array();
   Json inputs_ = Json::array();
   Json outputs_ = Json::array();

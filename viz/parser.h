@@ -24,12 +24,14 @@ class Scope {
   virtual std::string draw(const Subgraph& subgraph, const std::string& name) = 0;
 };
 
+/// What a node adds to the picture.
 struct Parsed {
   /// Nothing leaves the node out, and with it the edges that lead to it or from it.
   std::optional<VizNode> node;
   std::vector<VizEdge> edges;
 };
 
+/// Decides what a picture shows of each node.
 class Parser {
  public:
   virtual ~Parser() = default;

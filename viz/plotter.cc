@@ -42,7 +42,7 @@ std::vector<std::vector<const VizEdge*>> VizGraph::inbound_edges() const {
   return inbound;
 }
 
-std::string UniqueNames::take(const std::string& wanted) {
+std::string detail::UniqueNames::take(const std::string& wanted) {
   std::string name = wanted;
   while (!counts_.try_emplace(name, 1).second) name = cat(wanted, '#', ++counts_[wanted]);
   return name;
@@ -62,5 +62,18 @@ std::string label(std::string_view text, size_t limit) {
   return cat(printable(text.substr(0, starts[kept / 2])), "…",
              printable(text.substr(starts[count - (kept - kept / 2)])));
 }
+
+std::string VizType::to_string() const { return cat(dtype, sizes); }
+
+VizGraph::VizGraph(std::string name) : name_(std::move(name)) {}
+
+bool VizGraph::contains(const std::string& identity) const { return places_.contains(identity); }
+
+VizGraph& Plotter::create_graph(const std::string& name) {
+  return graphs_.emplace_back(names_.take(name));
+}
+
+Plotter::Plotter() = default;
+Plotter::~Plotter() = default;
 
 }  // namespace graft::viz

@@ -22,7 +22,7 @@ struct VizType {
   std::vector<std::string> sizes;
 
   /// As "float32[batch, 3]".
-  std::string to_string() const { return cat(dtype, sizes); }
+  std::string to_string() const;
 };
 
 /// A constant or a parameter, shown inside the node that reads it.
@@ -35,6 +35,7 @@ struct VizWeight {
   HostTensorND value;
 };
 
+/// One box of a picture.
 struct VizNode {
   enum class Kind : uint8_t {
     Opaque,
@@ -81,9 +82,10 @@ struct VizEdge {
   size_t output = 0;
 };
 
+/// The nodes and edges of one network or subgraph.
 class VizGraph {
  public:
-  explicit VizGraph(std::string name) : name_(std::move(name)) {}
+  explicit VizGraph(std::string name);
 
   /// Throws if the identity is taken.
   void node(VizNode node);
@@ -94,7 +96,7 @@ class VizGraph {
   const std::vector<VizNode>& nodes() const { return nodes_; }
   const std::vector<VizEdge>& edges() const { return edges_; }
 
-  bool contains(const std::string& identity) const { return places_.contains(identity); }
+  bool contains(const std::string& identity) const;
   /// A node's place in `nodes()`. Throws if there is none.
   size_t place_of(const std::string& identity) const;
   /// For each of `nodes()`, the edges that end at it, in the order of their adding.
@@ -107,6 +109,8 @@ class VizGraph {
   std::unordered_map<std::string, size_t> places_;
 };
 
+namespace detail {
+
 /// Names that differ from one another.
 class UniqueNames {
  public:
@@ -117,15 +121,16 @@ class UniqueNames {
   std::unordered_map<std::string, size_t> counts_;
 };
 
+}  // namespace detail
+
 /// Holds graphs, and renders all of them as one picture.
 class Plotter {
  public:
-  virtual ~Plotter() = default;
+  Plotter();
+  virtual ~Plotter();
 
   /// An empty graph that lives as long as the plotter. A name that is taken gets a number.
-  VizGraph& create_graph(const std::string& name) {
-    return graphs_.emplace_back(names_.take(name));
-  }
+  VizGraph& create_graph(const std::string& name);
   const std::deque<VizGraph>& graphs() const { return graphs_; }
 
   /// The picture, as the bytes of its file.
@@ -133,7 +138,7 @@ class Plotter {
 
  private:
   std::deque<VizGraph> graphs_;
-  UniqueNames names_;
+  detail::UniqueNames names_;
 };
 
 /// `text` as `printable` gives it. If it has more than `limit` characters, "…" replaces its middle.

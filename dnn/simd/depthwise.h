@@ -4,6 +4,7 @@
 
 #include "graft/dnn/convolution_geometry.h"
 #include "graft/dnn/simd/gemm.h"
+#include "graft/dnn/window.h"
 
 namespace graft::dnn::simd {
 

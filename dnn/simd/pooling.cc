@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "graft/dnn/simd/dispatch.h"
+#include "graft/dnn/window.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "dnn/simd/pooling.cc"

@@ -24,6 +24,7 @@ constexpr std::array<std::string_view, 2> enum_names(WeightScale /*unused*/) {
   return {"max", "power2"};
 }
 
+/// The defaults quantize every layer, with min-max calibration and a scale for each channel.
 struct QuantizeConfig {
   CalibrateMode calibrate_mode = CalibrateMode::MinMax;
   /// The magnitude that `GlobalScale` assumes of every activation. The other modes assume it of one

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/gopt/product.h"
 #include "graft/graph/node_queries.h"
 #include "graft/graph/rewriter.h"

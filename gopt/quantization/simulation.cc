@@ -9,6 +9,7 @@
 #include "graft/graph/rewriter.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/dynamic_quantize.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/quantize.h"
 

@@ -25,6 +25,7 @@ struct Call;
 /// first lets them be checked even where an earlier node is unsupported.
 class OnnxNode {
  public:
+  /// Internal.
   explicit OnnxNode(onnx::Call& call) : call_(call) {}
 
   const std::string& op_type() const;

@@ -13,6 +13,7 @@
 
 namespace graft::serialization {
 
+/// How an ONNX model is written.
 struct ExportOptions {
   /// Puts the weights into a second file, whose name is the model's followed by ".data". A model
   /// that would pass ONNX's limit of 2 GiB is written that way in any case.

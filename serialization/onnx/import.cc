@@ -9,6 +9,7 @@
 #include "graft/serialization/onnx/element_type.h"
 #include "graft/serialization/onnx/parse.h"
 #include "graft/serialization/onnx/translator.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace onnx {
@@ -149,7 +150,7 @@ Network import_onnx(const InputFile& file, const ImportOptions& options) {
   }
 }
 
-Network import_onnx(const std::string& path, const ImportOptions& options) {
+Network import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
   return import_onnx(*InputFile::make_fs(path), options);
 }
 

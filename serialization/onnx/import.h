@@ -1,7 +1,6 @@
 // Reads ONNX models.
 //
-//   Network network = serialization::import_onnx("model.onnx", {.shapes = {{"x", {1, 3, 64,
-//   64}}}});
+//   Network network = import_onnx("model.onnx", {.shapes = {{"x", {1, 3, 64, 64}}}});
 //
 // Weights become constants under their own names, also where the model lists them as inputs. Nodes
 // and tensors keep their names. The metadata holds the model's own entries, and its producer,
@@ -12,8 +11,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <span>
-#include <string>
 
 #include "graft/graph/network.h"
 #include "graft/serialization/file.h"
@@ -26,12 +25,9 @@ inline constexpr int64_t newest_onnx_opset = 26;
 
 /// Weights may be views of the mapped file, so nobody may overwrite it in place while they live.
 /// External data must lie under the model's folder.
-Network import_onnx(const std::string& path, const ImportOptions& options = {});
+Network import_onnx(const std::filesystem::path& path, const ImportOptions& options = {});
 Network import_onnx(const InputFile& file, const ImportOptions& options = {});
 /// Copies the weights, so `bytes` need not outlive the call. There can be no external data.
 Network import_onnx(std::span<const std::byte> bytes, const ImportOptions& options = {});
-
-/// True if `bytes` start as an ONNX model does, even one that is cut short. It reads a few fields.
-bool looks_like_onnx(std::span<const std::byte> bytes);
 
 }  // namespace graft::serialization

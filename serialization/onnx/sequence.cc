@@ -1,6 +1,7 @@
 #include "graft/serialization/onnx/sequence.h"
 
 #include "graft/opr/arithmetic.h"
+#include "graft/opr/body_building.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/control_flow.h"

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "graft/serialization/paddle/import.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization::paddle {
 namespace {

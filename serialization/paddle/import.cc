@@ -7,6 +7,7 @@
 #include "graft/serialization/paddle/files.h"
 #include "graft/serialization/paddle/ops/families.h"
 #include "graft/serialization/paddle/translator.h"
+#include "graft/serialization/recognition.h"
 
 namespace graft::serialization {
 namespace paddle {

@@ -34,7 +34,4 @@ Network import_paddle(std::span<const std::byte> program, std::span<const std::b
 /// The operators of a program for which graft has no converter, in order. It needs no weights.
 std::vector<std::string> unsupported_paddle_operators(const InputFile& program);
 
-/// True if `bytes` start as a program of either format does, even one that is cut short.
-bool looks_like_paddle(std::span<const std::byte> bytes);
-
 }  // namespace graft::serialization

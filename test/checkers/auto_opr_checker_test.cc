@@ -135,12 +135,12 @@ std::string check_scale(Fault fault) { return check_scale({.fault = static_cast<
 
 TEST(AutoOprChecker, PassesARightOperatorAndRecordsIt) {
   EXPECT_EQ(check_scale({}, {.second_derivatives = true}), "");
-  EXPECT_TRUE(checked_operators().contains("test.Scale"));
+  EXPECT_TRUE(detail::checked_operators().contains("test.Scale"));
 }
 
 TEST(AutoOprChecker, DoesNotRecordWhatOnlyItsOwnLossUses) {
   EXPECT_EQ(check_scale(Fault::None), "");
-  EXPECT_FALSE(checked_operators().contains("Reduce"));
+  EXPECT_FALSE(detail::checked_operators().contains("Reduce"));
 }
 
 TEST(AutoOprChecker, CatchesAWrongForwardAndSaysWhere) {

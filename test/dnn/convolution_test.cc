@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "graft/dnn/adjoints.h"
+#include "graft/dnn/window.h"
 #include "graft/test/kernel_checker.h"
 #include "test/dnn/random_epilogue.h"
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/concat.h"
 #include "graft/dnn/copy.h"
 #include "graft/dnn/error.h"

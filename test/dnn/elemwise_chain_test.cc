@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/dnn/error.h"
 #include "graft/test/kernel_checker.h"
 

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <set>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/dnn/error.h"
 #include "graft/test/kernel_checker.h"
 #include "test/dnn/random_layout.h"

@@ -9,6 +9,7 @@
 #include "graft/dnn/quantize.h"
 #include "graft/dnn/quantized_elemwise.h"
 #include "graft/dnn/text.h"
+#include "graft/dnn/window.h"
 #include "graft/test/kernel_checker.h"
 
 namespace graft::dnn {

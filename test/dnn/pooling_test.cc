@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graft/dnn/adjoints.h"
 #include "graft/dnn/error.h"
 #include "graft/test/kernel_checker.h"
 

@@ -19,8 +19,8 @@ TEST(Docs, SavesAndLoadsAGraph) {
   loaded.graph_compile({make_callback_copy(loaded.output_var_map.at("y"), host_y)})->execute();
   EXPECT_THAT(host_y.to_vector<float>(), testing::ElementsAre(1, 4, 9));
 
-  Network network = load_network(path);
+  Network network = load_graft(path);
   network.metadata["licence"] = "Apache-2.0";
-  save_network(network, path);
-  EXPECT_EQ(load_network(path).metadata.at("licence"), "Apache-2.0");
+  save_graft(network, path);
+  EXPECT_EQ(load_graft(path).metadata.at("licence"), "Apache-2.0");
 }

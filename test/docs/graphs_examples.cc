@@ -65,7 +65,7 @@ TEST(Docs, FitsALine) {
 TEST(Docs, RunsAFile) {
   const ScratchFolder folder;
   const std::filesystem::path path = folder / "model.graft";
-  serialization::save_network(increment(), path);
+  serialization::save_graft(increment(), path);
   const HostTensorND x = HostTensorND::of<float>({2}, {1, 2});
 
   graft::Model model = graft::Model::open(path);

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <sstream>
 
 #include "graft/examples/word_piece.h"

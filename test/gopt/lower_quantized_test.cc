@@ -1,6 +1,8 @@
 // Every scale here is a power of two, so level 0 is exact and ties must go the same way.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/dynamic_quantize.h"

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graft/opr/arithmetic.h"
 
 #include "test/opr/fixture.h"

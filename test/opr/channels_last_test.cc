@@ -2,6 +2,7 @@
 #include "graft/graph/comparison.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/add.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"

@@ -8,11 +8,16 @@
 #include "graft/opr/io.h"
 #include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions control_flow_exemptions = {
+    without_gradient("BitCast", "is not continuous"),
+};
 
 using ControlFlow = GraphTest;
 

@@ -1,8 +1,10 @@
 #include "graft/opr/elemwise.h"
 
+#include <cmath>
 #include <map>
 #include <numbers>
 
+#include "graft/dnn/elemwise_table.h"
 #include "graft/opr/add.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/elemwise_chain.h"

@@ -1,6 +1,9 @@
 // Bad arguments to `make`, and bad data in a run, say what was expected and what came.
+#include <cmath>
+
 #include "graft/opr/add.h"
 #include "graft/opr/add_update.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"

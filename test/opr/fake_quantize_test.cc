@@ -5,11 +5,17 @@
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/grad.h"
 #include "graft/opr/reduce.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions fake_quantize_exemptions = {
+    without_gradient("FakeQuantize",
+                     "passes the gradient straight through; fake_quantize_test.cc checks that"),
+};
 
 using opr::FakeQuantize;
 using FakeQuantizeGraph = GraphTest;

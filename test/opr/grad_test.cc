@@ -12,6 +12,7 @@
 #include "graft/opr/concat.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/cumulate.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/pad.h"
@@ -20,11 +21,16 @@
 #include "graft/opr/reduce.h"
 #include "graft/opr/resize.h"
 #include "graft/opr/set_gradient.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions grad_exemptions = {
+    without_gradient("StopGradient", "hides its input from gradients"),
+};
 
 using namespace opr;
 using Grad = GraphTest;

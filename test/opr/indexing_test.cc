@@ -9,11 +9,20 @@
 #include "graft/opr/reduce.h"
 #include "graft/opr/scatter.h"
 #include "graft/opr/selection.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions indexing_exemptions = {
+    without_gradient("NonMaxSuppression", "gives indices"),
+    without_gradient("NonZero", "gives indices"),
+    without_gradient("Range",
+                     "changes its length with its inputs; grad_test.cc checks its gradient"),
+    without_gradient("Unique", "gives indices"),
+};
 
 using namespace opr;
 using Shapes = std::array<TensorShape, 1>;

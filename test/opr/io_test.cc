@@ -6,11 +6,22 @@
 #include "graft/opr/alias.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/optimizer_step.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions io_exemptions = {
+    without_gradient("AddUpdate", "changes a parameter"),
+    without_gradient("Host2DeviceCopy", "has no input"),
+    without_gradient("ImmutableTensor", "has no input"),
+    without_gradient("OptimizerStep", "changes parameters"),
+    without_gradient("SharedDeviceTensor", "has no input"),
+    without_export("AddUpdate", "an ONNX model cannot change its weights"),
+    without_export("OptimizerStep", "an ONNX model cannot change its weights"),
+};
 
 using namespace opr;
 using Sources = GraphTest;

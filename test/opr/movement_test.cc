@@ -1,4 +1,5 @@
 // The operators that move elements without computing with them.
+#include "graft/opr/adjoints.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
@@ -6,11 +7,16 @@
 #include "graft/opr/reshape.h"
 #include "graft/opr/slice.h"
 #include "graft/opr/transpose.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions movement_exemptions = {
+    without_gradient("GetVarShape", "gives sizes"),
+};
 
 using namespace opr;
 using Moving = GraphTest;

@@ -15,11 +15,20 @@
 #include "graft/opr/quantize.h"
 #include "graft/opr/random.h"
 #include "graft/opr/reduce.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions numeric_exemptions = {
+    without_gradient("IntegerMatrixMul", "takes integers"),
+    without_gradient("KeyedRandom", "takes integers"),
+    without_gradient("Quantize", "gives integers"),
+    without_gradient("RandomTensor", "takes sizes"),
+    without_export("KeyedRandom", "ONNX's random numbers take no key"),
+};
 
 using namespace opr;
 using Shapes = std::array<TensorShape, 1>;

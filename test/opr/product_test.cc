@@ -1,6 +1,9 @@
 // Matrix products and convolutions.
+#include <cmath>
+
 #include "graft/opr/convolution.h"
 #include "graft/opr/convolution_chain.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/matrix_mul.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"

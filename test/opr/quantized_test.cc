@@ -8,11 +8,21 @@
 #include "graft/opr/integer_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/quantized_elemwise.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions quantized_exemptions = {
+    without_gradient("DynamicQuantize", "gives integers"),
+    without_gradient("IntegerConvolution", "takes integers"),
+    without_gradient("QuantizedConvolution", "takes integers"),
+    without_gradient("QuantizedElemwise", "takes integers"),
+    without_gradient("QuantizedMatrixMul", "takes integers"),
+    without_gradient("QuantizedPooling", "takes integers"),
+};
 
 using namespace opr;
 

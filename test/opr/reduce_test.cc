@@ -5,11 +5,16 @@
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/reshape.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions reduce_exemptions = {
+    without_gradient("ArgReduce", "gives indices"),
+};
 
 using opr::Reduce;
 

@@ -1,6 +1,7 @@
 // Pooling and resizing.
 #include <cmath>
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/io.h"
 #include "graft/opr/pooling.h"
 #include "graft/opr/reshape.h"

@@ -3,12 +3,21 @@
 
 #include <cmath>
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/io.h"
+#include "graft/test/operator_coverage.h"
 #include "test/opr/cases.h"
 #include "test/opr/fixture.h"
 
 namespace graft::test {
 namespace {
+
+const Exemptions sampling_exemptions = {
+    without_export("RegionPoolingBackward",
+                   "RoiAlign and MaxRoiPool do not tell which pixels they read"),
+    without_export("RegionPoolingGather",
+                   "RoiAlign and MaxRoiPool do not tell which pixels they read"),
+};
 
 using namespace opr;
 using dnn::GridInterpolation;

@@ -1,6 +1,7 @@
 // Layer normalization and recurrences.
 #include <cmath>
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/io.h"
 #include "graft/opr/layer_norm.h"

@@ -4,6 +4,7 @@
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/graft_container.h"
+#include "graft/serialization/recognition.h"
 #include "graft/test/scratch_folder.h"
 #include "test/serialization/graft_sample.h"
 

@@ -46,7 +46,7 @@ TEST(GraftFile, KeepsNamesAttributesMetadataAndResults) {
 }
 
 TEST(GraftFile, ReadsAStoredFileOfVersion1) {
-  expect_the_sample(load_network("test/serialization/data/version_1.graft"));
+  expect_the_sample(load_graft("test/serialization/data/version_1.graft"));
 }
 
 TEST(GraftFile, SavingWhatWasLoadedGivesTheSameBytes) {
@@ -97,11 +97,11 @@ TEST(GraftFile, MapsTensorsOfEveryTypeAndSizeAt64Bytes) {
   }
   constants.push_back(opr::ImmutableTensor::make(graph, *HostTensorGenerator<>{}({700, 1000})));
   const ScratchFolder folder;
-  save_network(Network::of(constants), folder / "constants.graft");
+  save_graft(Network::of(constants), folder / "constants.graft");
 
   auto file = InputFile::make_fs(folder / "constants.graft");
   const std::span<const std::byte> mapped = file->bytes();
-  const Network loaded = load_network(*file);
+  const Network loaded = load_graft(*file);
   file.reset();
   for (size_t i = 0; i < constants.size(); ++i) {
     const HostTensorND& value = *loaded.outputs[i].var.constant();
@@ -116,8 +116,8 @@ TEST(GraftFile, DoesNotDependOnBorrowedOrMisalignedMemory) {
   const auto buffer = std::make_shared<std::vector<uint8_t>>(bytes.size() + 1);
   uint8_t* start = buffer->data() + 1;
   std::memcpy(start, bytes.data(), bytes.size());
-  const Network borrowed = load_network(*InputFile::make_mem_proxy(start, bytes.size()));
-  const Network shared = load_network(*InputFile::make_mem_proxy({buffer, start}, bytes.size()));
+  const Network borrowed = load_graft(*InputFile::make_mem_proxy(start, bytes.size()));
+  const Network shared = load_graft(*InputFile::make_mem_proxy({buffer, start}, bytes.size()));
   std::ranges::fill(*buffer, 0);
   expect_the_sample(borrowed);
   expect_the_sample(shared);
@@ -126,14 +126,14 @@ TEST(GraftFile, DoesNotDependOnBorrowedOrMisalignedMemory) {
 TEST(GraftFile, ALoadedParameterCanChangeAndBeSavedOverItsOwnFile) {
   const ScratchFolder folder;
   const auto path = folder / "model.graft";
-  save_network(sample_network(), path);
-  const Network loaded = load_network(path);
+  save_graft(sample_network(), path);
+  const Network loaded = load_graft(path);
   loaded.find("w").owner().op().source()->weight->assign(HostTensorND::zeros({2, 2}));
-  expect_the_sample(load_network(path));
+  expect_the_sample(load_graft(path));
 
-  save_network(loaded, path);
+  save_graft(loaded, path);
   const HostTensorND ones = HostTensorND::full({1, 2}, 1);
-  EXPECT_THAT(run_on(load_network(path), ones), ElementsAre(23, 43));
+  EXPECT_THAT(run_on(load_graft(path), ones), ElementsAre(23, 43));
   EXPECT_THAT(run_on(loaded, ones), ElementsAre(23, 43));
 }
 
@@ -145,7 +145,7 @@ TEST(GraftFile, StoresSharedMemoryOnceAndKeepsEqualWeightsApart) {
                                        opr::SharedDeviceTensor::make(graph, value),
                                        opr::SharedDeviceTensor::make(graph, value)});
   std::vector<uint8_t> bytes;
-  const SaveSummary summary = save_network(network, *OutputFile::make_vector_proxy(&bytes));
+  const SaveSummary summary = save_graft(network, *OutputFile::make_vector_proxy(&bytes));
   EXPECT_EQ(summary.tensor_value_bytes, 3 * 4000);
   EXPECT_EQ(summary.tot_bytes, bytes.size());
   EXPECT_EQ(from_bytes(bytes).nodes().size(), 4);
@@ -173,7 +173,7 @@ Network nested(int depth) {
 TEST(GraftFile, StoresASubgraphOnceHoweverOftenItIsUsed) {
   const Network network = nested(8);
   std::vector<uint8_t> bytes;
-  EXPECT_EQ(save_network(network, *OutputFile::make_vector_proxy(&bytes)).nr_opr, 9 * 3);
+  EXPECT_EQ(save_graft(network, *OutputFile::make_vector_proxy(&bytes)).nr_opr, 9 * 3);
   EXPECT_TRUE(Subgraph(from_bytes(bytes)) == Subgraph(network));
 }
 
@@ -200,7 +200,7 @@ TEST(GraftFile, LeavesNoFileOfANetworkThatCouldNotBeLoaded) {
   const auto graph = ComputingGraph::make();
   const SymbolVar x = input(*graph, "x");
   const auto saving = [&](const Network& network) {
-    return [&folder, network] { save_network(network, folder / "model.graft"); };
+    return [&folder, network] { save_graft(network, folder / "model.graft"); };
   };
   const SymbolVar custom = insert_node(std::make_shared<Unregistered>(), {x}, "mine").output();
   EXPECT_THAT(saving(Network::of({custom})),

@@ -49,12 +49,12 @@ std::vector<float> run_on(const Network& network, const HostTensorND& input) {
 
 std::vector<uint8_t> to_bytes(const Network& network) {
   std::vector<uint8_t> bytes;
-  save_network(network, *OutputFile::make_vector_proxy(&bytes));
+  save_graft(network, *OutputFile::make_vector_proxy(&bytes));
   return bytes;
 }
 
 Network from_bytes(const std::vector<uint8_t>& bytes, const LoadOptions& options) {
-  return load_network(*InputFile::make_mem_proxy(bytes.data(), bytes.size()), options);
+  return load_graft(*InputFile::make_mem_proxy(bytes.data(), bytes.size()), options);
 }
 
 }  // namespace graft::serialization

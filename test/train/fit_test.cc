@@ -101,7 +101,7 @@ TEST_F(Fit, LearnsAndReportsEachStep) {
   options.epochs = 10;
   options.validation = data.split_off(0.3);
   std::vector<int64_t> ends;
-  options.report = [&](const Progress& progress) {
+  options.on_progress = [&](const Progress& progress) {
     EXPECT_EQ(progress.validation.has_value(), progress.ends_epoch);
     if (progress.ends_epoch) ends.push_back(progress.step);
   };
@@ -123,7 +123,7 @@ TEST_F(Fit, EndsOnTheSameBitsWhereverItStopsAndResumes) {
     EXPECT_EQ(fit(first, data, stopping).step, stop);
     Trainer second = make_trainer(99);
     FitOptions resuming = options;
-    resuming.resumes = true;
+    resuming.resume = true;
     EXPECT_EQ(fit(second, data, resuming).step, 21);
     EXPECT_EQ(all_weights(second.network()), all_weights(whole.network())) << stop;
   }
@@ -144,7 +144,7 @@ TEST_F(Fit, KeepsTheLastGoodCheckpointAtALossThatIsNotFinite) {
   const Batch samples = learnable_samples(50);
   HostTensorND x = samples.inputs["x"];
   x.ptr<float>()[size_t{20} * 16] = NAN;
-  options.shuffles = false;
+  options.shuffle = false;
   options.checkpoint_seconds = 0;
   Trainer trainer = make_trainer();
   EXPECT_THAT([&] { fit(trainer, dataset_of(samples), options); }, fit_refuses("holds step 2"));
@@ -181,16 +181,16 @@ TEST_F(Fit, RefusesACheckpointOfAnotherRunOrADamagedOne) {
   EXPECT_THAT(load_into({.optimizer = {Optimizer::Rule::Sgd}}), fails_with("optimizer was 'adam'"));
   EXPECT_THAT(load_into({.classes = 4}), fails_with("float32[3, 32], not float32[4, 32]"));
   EXPECT_THAT(load_into({.frozen = {"conv.*"}}), fails_with("17 tensors, not 14"));
-  options.resumes = true;
+  options.resume = true;
   options.batch_size = 9;
   EXPECT_THAT([&] { fit(trainer, data, options); }, fails_with("batch size was '8', not '9'"));
 
   const std::string good = read_file(options.checkpoint);
-  Network stored = serialization::load_network(options.checkpoint);
+  Network stored = serialization::load_graft(options.checkpoint);
   stored.metadata["checkpoint"] = "2";
-  serialization::save_network(stored, options.checkpoint);
+  serialization::save_graft(stored, options.checkpoint);
   EXPECT_THAT(load_into({}), fails_with<UnsupportedError>("version 2"));
-  serialization::save_network(small_classifier(), options.checkpoint);
+  serialization::save_graft(small_classifier(), options.checkpoint);
   EXPECT_THAT(load_into({}), fails_with("is not a checkpoint"));
   std::string flipped = good;
   flipped[good.size() - 1] ^= 1;

@@ -124,7 +124,7 @@ TEST(VizGraph, RefusesARepeatedIdentityAndALooseEdge) {
 }
 
 TEST(UniqueNames, AvoidsNamesThatLookNumbered) {
-  UniqueNames names;
+  detail::UniqueNames names;
   EXPECT_EQ(names.take("a#2"), "a#2");
   EXPECT_EQ(names.take("a"), "a");
   EXPECT_EQ(names.take("a"), "a#3");

@@ -7,6 +7,8 @@
 #include "graft/dnn/thread_pool.h"
 #include "graft/model/formats.h"
 #include "graft/model/observer.h"
+#include "graft/model/place_of.h"
+#include "graft/model/scoped_observer.h"
 #include "graft/tools/command/report.h"
 #include "graft/tools/command/values.h"
 

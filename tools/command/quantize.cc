@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "graft/model/formats.h"
+#include "graft/model/place_of.h"
 #include "graft/model/summary.h"
 #include "graft/tools/command/common_options.h"
 #include "graft/tools/command/report.h"

@@ -108,7 +108,7 @@ class Train final : public Subcommand {
     declare_amount(line, "--clip", optimizer.clip_norm, "Limit the gradients' joint L2 norm");
     declare_amount(line, "--warmup", fit_.warmup,
                    "The share of the steps over which the rate rises (default 0.05)", 1);
-    declare_choice(line, "--schedule", fit_.decays, {{"cosine", true}, {"constant", false}},
+    declare_choice(line, "--schedule", fit_.decay, {{"cosine", true}, {"constant", false}},
                    "The rate after that (default cosine)");
   }
 
@@ -120,11 +120,11 @@ class Train final : public Subcommand {
     line.option(
         "--seed", "N", "For shuffling, dropout and a new head (default 0)",
         [this](const std::string& text) { options_.seed = parse_integer(text, 0, INT64_MAX); });
-    line.flag("--no-shuffle", [this] { fit_.shuffles = false; }, "Keep the samples' order");
+    line.flag("--no-shuffle", [this] { fit_.shuffle = false; }, "Keep the samples' order");
     line.option("--checkpoint", "FILE", "Where to keep the run's state (default OUT.checkpoint)",
                 [this](const std::string& text) { fit_.checkpoint = text; });
     declare_amount(line, "--checkpoint-every", fit_.checkpoint_seconds, "Seconds (default 60)");
-    line.flag("--resume", fit_.resumes, "Go on from the checkpoint, if there is one");
+    line.flag("--resume", fit_.resume, "Go on from the checkpoint, if there is one");
     declare_amount(line, "--timeout", timeout_seconds_,
                    "Under mpiexec: seconds after which a silent process is lost (default 600)");
   }
@@ -185,9 +185,9 @@ class Train final : public Subcommand {
     std::error_code ignored;
     const std::string checkpoint = quote(fit_.checkpoint.string());
     if (exists(fit_.checkpoint, ignored)) {
-      note(fit_.resumes ? cat("going on from ", checkpoint)
-                        : cat("starting anew, since --resume is not given, over ", checkpoint));
-    } else if (fit_.resumes) {
+      note(fit_.resume ? cat("going on from ", checkpoint)
+                       : cat("starting anew, since --resume is not given, over ", checkpoint));
+    } else if (fit_.resume) {
       note(cat("starting from the beginning, since there is no ", checkpoint));
     }
   }
@@ -195,7 +195,7 @@ class Train final : public Subcommand {
   int fit_and_write(train::Trainer& trainer, const train::Dataset& data) {
     ProgressPrinter printer(fit_.epochs);
     std::vector<train::Progress> epochs;
-    fit_.report = [&](const train::Progress& progress) {
+    fit_.on_progress = [&](const train::Progress& progress) {
       if (leads_) printer.show(progress);
       if (progress.ends_epoch) epochs.push_back(progress);
     };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/model/place_of.h"
 #include "graft/serialization/npy.h"
 #include "graft/tools/command/report.h"
 #include "graft/tools/command/values.h"

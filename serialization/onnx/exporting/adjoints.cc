@@ -1,5 +1,7 @@
 // The operators that gradients are made of.
 
+#include "graft/opr/adjoints.h"
+#include "graft/dnn/window.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"

@@ -6,6 +6,7 @@
 #include "graft/graph/node_queries.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/convolution.h"
+#include "graft/opr/fused_products.h"
 #include "graft/opr/io.h"
 #include "graft/opr/matrix_mul.h"
 #include "graft/opr/quantize.h"

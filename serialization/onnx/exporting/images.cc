@@ -1,5 +1,6 @@
 #include "graft/serialization/onnx/exporting/images.h"
 
+#include "graft/dnn/window.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/io.h"
 #include "graft/opr/transpose.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graft/dnn/convolution.h"
+#include "graft/dnn/window.h"
 #include "graft/graph/node.h"
 
 namespace graft::serialization::exporting {

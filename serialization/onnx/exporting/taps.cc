@@ -1,5 +1,6 @@
 #include "graft/serialization/onnx/exporting/taps.h"
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/cumulate.h"

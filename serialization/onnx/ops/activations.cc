@@ -1,5 +1,6 @@
 // The activations that have parameters or are compositions, and the softmax family.
 #include <cfloat>
+#include <cmath>
 
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"

@@ -1,4 +1,6 @@
 // Attention and RotaryEmbedding, as compositions.
+#include <cmath>
+
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"

@@ -1,6 +1,7 @@
 // Conv and ConvTranspose, over one to three spatial axes.
 #include <algorithm>
 
+#include "graft/dnn/window.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/channels.h"
 #include "graft/opr/convolution.h"

@@ -1,4 +1,6 @@
 // Arithmetic, comparisons, logic and casts.
+#include <cmath>
+
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"

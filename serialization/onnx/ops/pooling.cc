@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "graft/dnn/window.h"
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/cumulate.h"

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM: one product for all the inputs, and a Recurrence.
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"

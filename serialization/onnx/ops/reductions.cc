@@ -1,4 +1,6 @@
 // The Reduce family, ArgMax and ArgMin, and running sums and products.
+#include <cmath>
+
 #include "graft/opr/arg_reduce.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"

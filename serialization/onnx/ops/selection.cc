@@ -1,4 +1,6 @@
 // The operators that choose elements by their values.
+#include <cmath>
+
 #include "graft/opr/selection.h"
 
 #include "graft/opr/arithmetic.h"

@@ -1,5 +1,6 @@
 #include "graft/serialization/onnx/ops/sliding_windows.h"
 
+#include "graft/dnn/window.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/cumulate.h"

@@ -1,6 +1,7 @@
 // Pooling by fixed windows, and by the adaptive ones that give a fixed size.
 #include <algorithm>
 
+#include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"

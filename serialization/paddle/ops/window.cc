@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graft/dnn/window.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/channels.h"
 #include "graft/opr/io.h"

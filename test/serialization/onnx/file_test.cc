@@ -2,6 +2,7 @@
 #include <random>
 
 #include "graft/serialization/onnx/tensor.h"
+#include "graft/serialization/recognition.h"
 #include "test/serialization/onnx/model_builder.h"
 
 namespace graft::onnx_test {

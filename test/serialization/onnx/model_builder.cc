@@ -132,8 +132,8 @@ Tensors run(const Network& network, const Tensors& inputs, int level) {
 
 Network reloaded(const Network& network) {
   std::vector<uint8_t> bytes;
-  serialization::save_network(network, *serialization::OutputFile::make_vector_proxy(&bytes));
-  return serialization::load_network(
+  serialization::save_graft(network, *serialization::OutputFile::make_vector_proxy(&bytes));
+  return serialization::load_graft(
       *serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()));
 }
 
