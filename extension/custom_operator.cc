@@ -63,6 +63,14 @@ void check_rules(const CustomRules& rules) {
   fail<UnsupportedError>("there is no operator named ", quote(name), suggestion(name, names));
 }
 
+std::vector<AttributeSpec> specs_of(const CustomRules& rules) {
+  std::vector<AttributeSpec> specs;
+  for (const Attribute& attribute : rules.defaults) {
+    specs.push_back({attribute, {}, std::ranges::count(rules.required, attribute.name) > 0});
+  }
+  return specs;
+}
+
 }  // namespace
 
 SymbolVarArray apply_operator(std::string_view name, const SymbolVarArray& inputs,
@@ -196,7 +204,7 @@ CustomOperator OperatorDefinition::define() const {
     register_operator(
         {rules->signature(),
          [rules](const Attributes& attributes) { return make_custom_operator(rules, attributes); },
-         rules->upgrade});
+         [rules] { return specs_of(*rules); }, rules->upgrade});
     register_onnx_nodes(rules);
   });
   return CustomOperator(rules_->name);

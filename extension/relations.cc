@@ -45,12 +45,13 @@ Shape in_terms_of(const TypeQuery& query, const SymbolVarArray& inputs, const Sh
 }
 
 std::vector<TensorType> from_composition(const CustomRules& rules, const TypeQuery& query) {
-  ComputingGraph graph;
+  // Shared, since the composition may keep the variables that it gets.
+  const auto graph = ComputingGraph::make();
   SymbolVarArray inputs;
   for (size_t i = 0; i < query.nr_inputs(); ++i) {
     const HostTensorND* value = query.tensor(i);
-    inputs.push_back(value != nullptr ? opr::ImmutableTensor::adopt(graph, *value)
-                                      : opr::Host2DeviceCopy::make(graph, query.type(i)));
+    inputs.push_back(value != nullptr ? opr::ImmutableTensor::adopt(*graph, *value)
+                                      : opr::Host2DeviceCopy::make(*graph, query.type(i)));
   }
   std::vector<TensorType> types;
   for (const SymbolVar output : rules.composition(inputs, query)) {

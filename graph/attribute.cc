@@ -92,6 +92,11 @@ void fail_attribute(const Attribute& attribute, std::string_view expected) {
   fail("expected attribute ", quote(attribute.name), " to be ", expected, ", got ", attribute);
 }
 
+void add_spec(std::vector<AttributeSpec>& specs, std::string_view name, AttributeValue value,
+              std::span<const std::string_view> choices) {
+  specs.push_back({{std::string(name), std::move(value)}, {choices.begin(), choices.end()}});
+}
+
 size_t enum_index(const Attribute& attribute, std::span<const std::string_view> names) {
   if (const auto* name = std::get_if<std::string>(&attribute.value)) {
     const auto found = std::ranges::find(names, *name);

@@ -134,6 +134,35 @@ Param from_attributes(const Attributes& attributes) {
   return param;
 }
 
+/// What an operator takes under one name.
+struct AttributeSpec {
+  /// With its default value, or if it `is_required`, with an example.
+  Attribute attribute;
+  /// The names of an enumeration's values, or nothing.
+  std::vector<std::string> choices;
+  bool is_required = false;
+};
+
+namespace detail {
+
+void add_spec(std::vector<AttributeSpec>& specs, std::string_view name, AttributeValue value,
+              std::span<const std::string_view> choices = {});
+
+template <class Param>
+std::vector<AttributeSpec> attribute_specs() {
+  std::vector<AttributeSpec> specs;
+  Param().fields([&]<class T>(std::string_view name, const T& field) {
+    if constexpr (NamedEnum<T>) {
+      add_spec(specs, name, to_attribute(field), enum_names(field));
+    } else {
+      add_spec(specs, name, to_attribute(field));
+    }
+  });
+  return specs;
+}
+
+}  // namespace detail
+
 /// The `Param` of an operator that has none.
 struct NoParam {
   void fields(auto&& /*field*/) {}

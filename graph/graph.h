@@ -20,7 +20,7 @@ namespace graft {
 class Function;
 
 /// Owns nodes, which are only ever added. One thread at a time may add to it.
-class ComputingGraph {
+class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
  public:
   /// Receives an output after each run. It may be empty.
   using Callback = std::function<void(HostTensorND&)>;

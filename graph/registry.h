@@ -14,6 +14,8 @@ struct RegisteredOperator {
   Signature signature;
   /// Throws on an unknown attribute or a wrong value.
   std::function<std::shared_ptr<const Operator>(const Attributes&)> create;
+  /// Lists the attributes that `create` takes. It may be empty if there are none.
+  std::function<std::vector<AttributeSpec>()> attributes;
   /// If empty, files that hold an earlier version are refused. For an operator `Op` it is the
   /// static function `Op::upgrade`, if there is one.
   AttributeUpgrade upgrade;
@@ -32,9 +34,11 @@ std::vector<const RegisteredOperator*> registered_operators();
 template <class Op>
 bool register_operator() {
   RegisteredOperator entry{
-      Op::signature, [](const Attributes& attributes) {
+      Op::signature,
+      [](const Attributes& attributes) {
         return std::make_shared<Op>(from_attributes<typename Op::Param>(attributes));
-      }};
+      },
+      detail::attribute_specs<typename Op::Param>};
   if constexpr (requires { &Op::upgrade; }) entry.upgrade = &Op::upgrade;
   register_operator(std::move(entry));
   return true;
