@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/graph/name_conflict.h"
 
 namespace graft {
 namespace {
@@ -46,8 +47,9 @@ void commit(const std::vector<Registration>& registrations, const std::string* k
   std::set<std::string_view> seen;
   for (const Registration& entry : registrations) {
     const bool replaces = std::ranges::count(earlier, entry.conflict, &Registration::conflict) > 0;
-    GRAFT_CHECK(seen.insert(entry.conflict).second && (replaces || !entry.is_taken()),
-                entry.conflict);
+    if (!seen.insert(entry.conflict).second || (!replaces && entry.is_taken())) {
+      fail_name_conflict(entry.conflict);
+    }
   }
   for (const Registration& entry : registrations) entry.add();
   for (const Registration& entry : earlier) {

@@ -20,7 +20,7 @@ OptimizerStep::Param step_param(const Optimizer& optimizer) {
   OptimizerStep::Param param;
   param.rule = optimizer.rule;
   param.weight_decay = optimizer.weight_decay;
-  if (optimizer.rule == Rule::Sgd) {
+  if (optimizer.rule == Optimizer::Rule::Sgd) {
     param.momentum = optimizer.momentum;
     param.nesterov = optimizer.nesterov;
   } else {
