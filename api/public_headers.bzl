@@ -2,9 +2,6 @@
 
 # By folder: all that graft.h and testing.h include. `./dev api` writes this file.
 _NAMES = {
-    "api": """
-        version
-    """,
     "dnn": """
         activation add add_update batch_norm concat convolution cumulate dtype elemwise epilogue
         error fourier gather grid_sample half image_format kernel layer_norm layout machine_limits
