@@ -8,6 +8,7 @@
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/graph/registry.h"
+#include "graft/graph/resource_limits.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/graph/text_form.h"

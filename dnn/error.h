@@ -35,6 +35,31 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
+/// Work that was given up for want of memory or time. It says nothing against the model or its
+/// inputs, so code that passes over other errors lets this one through.
+class AbortedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The system, or the caller's `MemoryLimit`, has no more memory.
+class OutOfMemoryError : public AbortedError {
+ public:
+  using AbortedError::AbortedError;
+};
+
+/// `ResourceLimits::should_stop` said so.
+class CancelledError : public AbortedError {
+ public:
+  using AbortedError::AbortedError;
+};
+
+/// `ResourceLimits::deadline` has passed.
+class DeadlineError : public AbortedError {
+ public:
+  using AbortedError::AbortedError;
+};
+
 /// Throws `E` with the pieces joined as by `cat`.
 template <class E = Error, class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Pieces&... pieces) {

@@ -4,6 +4,7 @@
 
 #include "graft/dnn/error.h"
 #include "graft/dnn/inline_packing.h"
+#include "graft/dnn/locks.h"
 #include "graft/dnn/widening.h"
 
 namespace graft::dnn {
@@ -30,6 +31,7 @@ bool Problem::has_only(DType dtype) const {
 std::vector<size_t> Operation::ranked(const Problem& problem) const {
   std::vector<Priority> priorities(any_operand(problem, is_empty) ? 1 : algorithms_.size());
   std::vector<size_t> order;
+  const ForkBarrier barrier;
   for (size_t i = 0; i < priorities.size(); ++i) {
     priorities[i] = priority_(i, problem);
     if (priorities[i] != Priority::NotApplicable) order.push_back(i);
@@ -75,6 +77,8 @@ Kernel Operation::bind(const Problem& problem, const AlgorithmPolicy& policy) co
     return named != order.end() ? *named : order.front();
   };
   const size_t chosen = choose();
+  // oneDNN locks a cache of its own, and sets up much on first use.
+  const ForkBarrier barrier;
   // So that no algorithm has to think about producing nothing.
   Kernel kernel = std::ranges::all_of(problem.outputs, is_empty)
                       ? Kernel{.run = [](const KernelArgs&) {}}

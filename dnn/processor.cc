@@ -9,6 +9,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "graft/dnn/locks.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn {
@@ -59,6 +60,10 @@ int folder_cpu_limit(const std::string& folder) {
   return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, max_threads));
 }
 
+// Kernels ask for these as they run, where a fork must not find a static half made.
+[[maybe_unused]] const bool is_processor_known =
+    (cache_sizes(), has_separate_adders(), current_instruction_set(), true);
+
 }  // namespace
 
 std::vector<InstructionSet> supported_instruction_sets() {
@@ -84,7 +89,8 @@ const CacheSizes& cache_sizes() {
 
 bool has_separate_adders() {
   // Zen 1 and 2 have them too, but a multiply-add borrows an adder's register port there.
-  static const bool has = __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes");
+  static const bool has =
+      (__builtin_cpu_init(), __builtin_cpu_is("amd")) && __builtin_cpu_supports("vaes");
   return has && current_instruction_set() >= InstructionSet::Avx2;
 }
 
@@ -109,6 +115,7 @@ int cgroup_cpu_limit(std::string_view membership, const std::string& root) {
 }
 
 int available_threads() {
+  const ForkBarrier barrier;
   static const int quota = [] {
     std::string membership;
     std::getline(std::ifstream("/proc/self/cgroup"), membership, '\0');

@@ -216,10 +216,10 @@ class Pool {
 // Never destroyed: workers may be waiting on it when the process exits. A forked child has none of
 // the workers, so it starts a pool of its own.
 std::atomic<Pool*> current_pool{nullptr};
+[[maybe_unused]] const int pool_fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
 
 Pool& pool() {
-  static const int registered = pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
-  static_cast<void>(registered);
   Pool* existing = current_pool.load(std::memory_order_acquire);
   if (existing != nullptr) return *existing;
   auto* created = new Pool;
@@ -248,11 +248,5 @@ PieceScratch::PieceScratch(std::byte* workspace, int piece, size_t bytes)
 PieceScratch::~PieceScratch() {
   if (is_lent_) spare_scratch = data_;
 }
-
-KernelFloatMode::KernelFloatMode() : saved_(_mm_getcsr()) {
-  _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-}
-
-KernelFloatMode::~KernelFloatMode() { _mm_setcsr(saved_); }
 
 }  // namespace graft::dnn

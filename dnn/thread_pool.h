@@ -15,7 +15,7 @@ inline constexpr int max_threads = 256;
 /// The processors that this process may use, by its affinity mask and its cgroup quota.
 int available_threads();
 
-/// True on a thread that is running a piece of `parallel`.
+/// Internal. True on a thread that is running a piece of `parallel`.
 bool in_parallel();
 
 namespace detail {
@@ -50,18 +50,5 @@ void parallel_ranges(int threads, int64_t size, const Function& function) {
   parallel(count,
            [&](int piece) { function(size * piece / count, size * (piece + 1) / count, piece); });
 }
-
-/// While it lives, this thread rounds to nearest, traps nothing and flushes denormals, and so do
-/// the workers that it hands pieces to. The caller's state is restored afterwards.
-class KernelFloatMode {
- public:
-  KernelFloatMode();
-  ~KernelFloatMode();
-  KernelFloatMode(const KernelFloatMode&) = delete;
-  KernelFloatMode& operator=(const KernelFloatMode&) = delete;
-
- private:
-  uint32_t saved_;
-};
 
 }  // namespace graft::dnn

@@ -118,6 +118,10 @@ class Folder {
         if (layout.total_nr_elems() > limit) return {};
       }
       return evaluate(node.op(), given, {}, threads_);
+    } catch (const AbortedError&) {
+      throw;
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (...) {
       // The run reports it, if it ever comes to this node.
       return {};

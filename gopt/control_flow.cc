@@ -63,6 +63,8 @@ class Simplifier {
       try {
         if (const auto* op = node.try_cast_final<opr::If>()) return simplify(node, op->param());
         if (const auto* op = node.try_cast_final<opr::Loop>()) return simplify(node, op->param());
+      } catch (const AbortedError&) {
+        throw;
       } catch (const Error&) {
         // A body need not suit its inputs unless it runs, and then the run reports it.
         return {};

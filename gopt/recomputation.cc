@@ -1,5 +1,5 @@
-// Keeping the arena within `CompileOptions::memory_budget`, by computing results again instead of
-// holding them. The nodes and kernels stay the same, and so do the bits.
+// Keeping the arena within `CompileOptions::activation_budget`, by computing results again instead
+// of holding them. The nodes and kernels stay the same, and so do the bits.
 //
 // "graft/gopt/eviction.h" proposes orders for ever lower limits. It knows nothing of workspaces,
 // overwriting or gaps in the arena, so the real planner judges each.
@@ -24,10 +24,10 @@ class Trial {
     std::vector<HostTensorND> inputs;
     for (const SymbolVar input : this->network().inputs) {
       const TensorType& type = input->example().type;
-      GRAFT_CHECK(type.shape.is_known(), "a memory budget needs the shape of the input ",
+      GRAFT_CHECK(type.shape.is_known(), "an activation budget needs the shape of the input ",
                   quote(input.name()), ", got ", type.shape);
       GRAFT_CHECK(!schedule()[input].is_value,
-                  "a memory budget needs shapes that do not depend on ",
+                  "an activation budget needs shapes that do not depend on ",
                   "data, but some depend on the input ", quote(input.name()));
       inputs.emplace_back(type.shape.known(), type.dtype);
     }
@@ -36,7 +36,7 @@ class Trial {
     plan_ = plan_segment(*executable_, nullptr, pointers, thread_count(options.threads));
     if (plan_->boundary) {
       fail<UnsupportedError>(
-          "a memory budget needs shapes that do not depend on data, but those of ",
+          "an activation budget needs shapes that do not depend on data, but those of ",
           *schedule().nodes[plan_->boundary->position].node, " do");
     }
   }
@@ -161,7 +161,7 @@ std::string in_mib(size_t bytes) {
 
 void recompute(Network& network, const CompileOptions& options) {
   constexpr double most_slowdown = 4;
-  const size_t budget = options.memory_budget;
+  const size_t budget = options.activation_budget;
   if (budget == 0) return;
   const Trial original(network, options);
   size_t least = original.arena_bytes();
@@ -176,15 +176,15 @@ void recompute(Network& network, const CompileOptions& options) {
     network = std::move(reordered);
     return;
   }
-  fail("the memory budget of ", in_mib(budget), " cannot be met: a run takes ",
+  fail("the activation budget of ", in_mib(budget), " cannot be met: a run takes ",
        in_mib(original.arena_bytes()), ", and with recomputation no less than ", in_mib(least));
 }
 
 }  // namespace
 
 GRAFT_REGISTER_PASS({"recompute",
-                     "Computes results again instead of holding them, if there is a "
-                     "memory budget to keep to.",
+                     "Computes results again instead of holding them, if there is an "
+                     "activation budget to keep to.",
                      1, Pass::cleanup - 1, recompute});
 
 }  // namespace graft::gopt

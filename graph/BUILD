@@ -5,9 +5,17 @@ package(default_visibility = layer_visibility("graph"))
 # What the kernel checker and the file readers need without a graph.
 TENSOR = [
     "comparison",
+    "file_descriptor",
     "memory",
+    "replacing_file",
+    "resource_limits",
     "tensor",
     "tensor_generator",
+]
+
+TENSOR_HEADERS = [name + ".h" for name in TENSOR] + [
+    "entry_point.h",
+    "limit_checks.h",
 ]
 
 graft_library(
@@ -18,7 +26,7 @@ graft_library(
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = [name + ".h" for name in TENSOR],
+        exclude = TENSOR_HEADERS,
     ),
     linkopts = ["-ldl"],
     deps = [
@@ -30,6 +38,6 @@ graft_library(
 graft_library(
     name = "tensor",
     srcs = [name + ".cc" for name in TENSOR],
-    hdrs = [name + ".h" for name in TENSOR],
+    hdrs = TENSOR_HEADERS,
     deps = ["//dnn"],
 )

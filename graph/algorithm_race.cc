@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/float_mode.h"
 #include "graft/dnn/inline_packing.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/thread_pool.h"
@@ -139,6 +140,8 @@ std::string_view race_algorithms(const dnn::Operation& operation, const dnn::Pro
   for (const std::string_view name : candidates) {
     try {
       race.enter(name);
+    } catch (const AbortedError&) {
+      throw;
     } catch (const Error&) {
       continue;
     }

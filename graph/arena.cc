@@ -162,8 +162,9 @@ ArenaSize place_blocks(std::span<ArenaBlock> blocks) {
   size_t nr_pairs = 0;
   timeline.replay(
       [&](uint32_t i) {
-        GRAFT_CHECK(blocks[i].bytes < largest_total - total,
-                    "out of memory: the tensors of one run exceed the address space");
+        if (blocks[i].bytes >= largest_total - total) {
+          fail<OutOfMemoryError>("out of memory: the tensors of one run exceed the address space");
+        }
         total += blocks[i].bytes;
         live_bytes += size_of(blocks[i]);
         size.live_bytes_bound = std::max(size.live_bytes_bound, live_bytes);

@@ -2,9 +2,7 @@
 
 #include <dirent.h>
 #include <sys/file.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <fstream>
 #include <memory>
 #include <optional>
@@ -13,6 +11,7 @@
 
 #include "graft/dnn/error.h"
 #include "graft/graph/hash.h"
+#include "graft/graph/replacing_file.h"
 
 namespace graft {
 namespace {
@@ -88,24 +87,15 @@ class FolderLock {
 
  private:
   struct Close {
-    void operator()(DIR* folder) const { closedir(folder); }
+    // Closing alone would leave it locked by a child that was forked meanwhile.
+    void operator()(DIR* folder) const {
+      flock(dirfd(folder), LOCK_UN);
+      closedir(folder);
+    }
   };
 
   std::unique_ptr<DIR, Close> folder_;
 };
-
-void replace(const fs::path& path, const std::string& text) {
-  static std::atomic<unsigned> serial;
-  const fs::path temporary = cat(path.native(), '.', getpid(), '-', serial++, ".tmp");
-  std::ofstream file(temporary, std::ios::binary);
-  file << text;
-  file.close();
-  std::error_code error(file ? 0 : errno, std::generic_category());
-  if (file) fs::rename(temporary, path, error);
-  if (file && !error) return;
-  unlink(temporary.c_str());
-  fail<FileError>("cannot write ", quote(path.native()), ": ", error.message());
-}
 
 }  // namespace
 
@@ -123,7 +113,9 @@ void add_choices(const fs::path& path, const std::string& processor, const Choic
   const FolderLock lock(target.parent_path());
   ChoiceTable table = parse(text_of(path)).value_or(ChoiceTable());
   for (const auto& [problem, algorithm] : choices) table[processor][problem] = algorithm;
-  replace(target, to_text(table));
+  ReplacingFile file(target);
+  file.write(to_text(table));
+  file.commit();
 }
 
 }  // namespace graft

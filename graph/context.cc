@@ -1,6 +1,7 @@
 #include "graft/graph/context.h"
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/entry_point.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/machine.h"
 #include "graft/graph/planner.h"
@@ -98,7 +99,9 @@ const Segment& Context::State::segment_for(size_t depth, Tensors arrived) {
   return *link.segment;
 }
 
-const Segment& Context::State::first_segment() { return segment_for(0, ports.inputs()); }
+const Segment& Context::State::first_segment() {
+  return entry_point([&]() -> const Segment& { return segment_for(0, ports.inputs()); });
+}
 
 Context::State::DynamicNode& Context::State::dynamic_node(size_t position) {
   if (const auto found = dynamic_nodes.find(position); found != dynamic_nodes.end()) {
@@ -131,7 +134,6 @@ void Context::State::cross(const Boundary& boundary) {
   for (Context& subgraph : node.subgraphs) subgraph.state_->threads = threads;
   const auto start = std::chrono::steady_clock::now();
   try {
-    const dnn::KernelFloatMode float_mode;
     boundary.kernel.run({reads, node.outputs, node.subgraphs});
   } catch (...) {
     rethrow_naming(*entry.node);
@@ -149,6 +151,7 @@ void Context::State::cross(const Boundary& boundary) {
 
 void Context::State::run() {
   ports.begin_run();
+  check_stop();
   Tensors arrived = ports.inputs();
   for (size_t i = 0; i < arrived.size(); ++i) {
     machine.set_slot(first_input_slot + i, arrived[i]->raw_ptr());
@@ -170,7 +173,7 @@ void Context::State::run() {
 
 Context::Context(std::shared_ptr<const Executable> executable) {
   GRAFT_CHECK(executable != nullptr, "expected an executable, got a null pointer");
-  state_ = std::make_unique<State>(std::move(executable));
+  state_ = entry_point([&] { return std::make_unique<State>(std::move(executable)); });
   set_threads(state_->executable->options().threads);
 }
 
@@ -179,16 +182,18 @@ Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
 
 Context Context::clone() const {
-  Context copy(state_->executable);
-  copy.state_->threads = state_->threads;
-  copy.state_->ports = state_->ports.clone();
-  copy.state_->machine.copy_state_from(state_->machine);
-  for (const auto& [position, node] : state_->dynamic_nodes) {
-    for (size_t i = 0; i < node.subgraphs.size(); ++i) {
-      copy.state_->dynamic_node(position).subgraphs[i] = node.subgraphs[i].clone();
+  return entry_point([&] {
+    Context copy(state_->executable);
+    copy.state_->threads = state_->threads;
+    copy.state_->ports = state_->ports.clone();
+    copy.state_->machine.copy_state_from(state_->machine);
+    for (const auto& [position, node] : state_->dynamic_nodes) {
+      for (size_t i = 0; i < node.subgraphs.size(); ++i) {
+        copy.state_->dynamic_node(position).subgraphs[i] = node.subgraphs[i].clone();
+      }
     }
-  }
-  return copy;
+    return copy;
+  });
 }
 
 const std::shared_ptr<const Executable>& Context::executable() const { return state_->executable; }
@@ -227,7 +232,9 @@ std::optional<TensorLayout> Context::output_layout(Port output) {
   return TensorLayout(type.shape.known(), type.dtype);
 }
 
-void Context::run() { state_->run(); }
+void Context::run() {
+  entry_point<dnn::KernelFloatMode>([&] { state_->run(); });
+}
 
 const HostTensorND& Context::output(Port output) const {
   return state_->ports.output(state_->ports.output_index(output));

@@ -41,6 +41,7 @@ struct StepReport {
   bool is_int8 = false;
 };
 
+/// What a plan takes, over all its segments.
 struct PlanStatistics {
   size_t arena_bytes = 0;
   /// The most that is alive at once, workspaces included. No arena could be smaller.

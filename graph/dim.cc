@@ -1,11 +1,11 @@
 #include "graft/graph/dim.h"
 
 #include <deque>
-#include <mutex>
 #include <numeric>
 #include <unordered_map>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/locks.h"
 #include "graft/graph/hash.h"
 
 namespace graft {
@@ -13,12 +13,13 @@ namespace {
 
 // Labels are interned, which keeps `Dim` a plain value. Index 0 is the empty label.
 struct Labels {
-  std::mutex mutex;
+  dnn::Mutex mutex;
   std::deque<std::string> texts{""};
   std::unordered_map<std::string_view, uint32_t> indices{{"", 0}};
 };
 
 Labels& labels() {
+  const dnn::ForkBarrier barrier;
   static Labels instance;
   return instance;
 }

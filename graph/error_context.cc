@@ -13,7 +13,7 @@ void rethrow_at(std::string_view place) {
     error.add_context(place);
     throw;
   } catch (const std::bad_alloc&) {
-    fail(place, ": out of memory");
+    fail<OutOfMemoryError>(place, ": out of memory");
   } catch (const std::exception& error) {
     fail(place, ": ", printable(error.what()));
   } catch (const char* text) {

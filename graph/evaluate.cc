@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "graft/dnn/float_mode.h"
 #include "graft/dnn/inline_packing.h"
-#include "graft/dnn/thread_pool.h"
 #include "graft/graph/error_context.h"
 #include "graft/graph/memory.h"
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "graft/graph/decomposition.h"
+#include "graft/graph/entry_point.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/program.h"
 
@@ -10,13 +11,15 @@ namespace graft {
 
 std::shared_ptr<const Executable> Executable::make(const Network& network,
                                                    const CompileOptions& options) {
-  GRAFT_CHECK(options.graph_opt_level >= 0 && options.graph_opt_level <= 2,
-              "expected an optimization level of 0, 1 or 2, got ", options.graph_opt_level);
-  GRAFT_CHECK(network.graph != nullptr, "expected a network with a graph, got an empty one");
-  network.check_interface();
-  Network copy = network.clone();
-  run_passes(copy, options);
-  return std::make_shared<Executable>(Key(), std::move(copy), options);
+  return entry_point([&] {
+    GRAFT_CHECK(options.graph_opt_level >= 0 && options.graph_opt_level <= 2,
+                "expected an optimization level of 0, 1 or 2, got ", options.graph_opt_level);
+    GRAFT_CHECK(network.graph != nullptr, "expected a network with a graph, got an empty one");
+    network.check_interface();
+    Network copy = network.clone();
+    run_passes(copy, options);
+    return std::make_shared<Executable>(Key(), std::move(copy), options);
+  });
 }
 
 Executable::Executable(Key key, Network network, CompileOptions options)

@@ -15,7 +15,7 @@ class Executable {
   /// Optimizes a copy of `network`, which is not needed afterwards. Weights are shared.
   static std::shared_ptr<const Executable> make(const Network& network,
                                                 const CompileOptions& options = {});
-  /// For `make` alone.
+  /// Internal. For `make` alone.
   Executable(Key key, Network network, CompileOptions options);
   ~Executable();
   Executable(const Executable&) = delete;
@@ -34,8 +34,9 @@ class Executable {
   /// Forgets the cached plans. Packed weights stay.
   void trim() const;
 
-  /// What contexts need, from "graft/graph/program.h".
+  /// Internal. What contexts need, from "graft/graph/program.h".
   struct Program;
+  /// Internal.
   Program& program() const { return *program_; }
 
  private:

@@ -43,15 +43,14 @@ std::string key_of(const Operator& op, const dnn::Operation& operation, const dn
 }  // namespace
 
 std::string fast_run_processor() {
-  static const std::string model = processor_model();
-  return cat(model, ' ', dnn::current_instruction_set());
+  return cat(processor_model(), ' ', dnn::current_instruction_set());
 }
 
 FastRun::FastRun(const CompileOptions& options)
-    : path_(options.fast_run_cache), on_notice_(options.on_notice) {}
+    : path_(options.fast_run_cache), warn_(options.warn) {}
 
-void FastRun::notify(std::string_view message) const {
-  if (on_notice_) return on_notice_(message);
+void FastRun::notify(const std::string& message) const {
+  if (warn_) return warn_(message);
   std::fputs(cat("warning: ", message, '\n').c_str(), stderr);
 }
 
@@ -63,6 +62,7 @@ void FastRun::load() {
       notify(cat("the fast-run cache ", quote(path_), " has nothing for ", processor_,
                  "; timing afresh"));
     }
+    const dnn::ForkBarrier barrier;
     choices_ = std::move(table[processor_]);
   } catch (const FileError& error) {
     notify(cat(error.what(), "; timing afresh"));
@@ -81,13 +81,17 @@ std::string_view FastRun::choose(const Operator& op, const dnn::Operation& opera
     if (named != candidates.end()) return *named;
   }
   const std::string_view winner = race_algorithms(operation, problem, candidates);
+  const dnn::ForkBarrier barrier;
   choices_[key] = unsaved_[key] = winner;
   return winner;
 }
 
 void FastRun::save() {
   const std::scoped_lock lock(mutex_);
-  const Choices fresh = std::exchange(unsaved_, {});
+  const Choices fresh = [&] {
+    const dnn::ForkBarrier barrier;
+    return std::exchange(unsaved_, {});
+  }();
   if (fresh.empty() || path_.empty() || !can_save_) return;
   try {
     add_choices(path_, processor_, fresh);

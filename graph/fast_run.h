@@ -1,8 +1,7 @@
 // Choosing algorithms by timing them, and remembering the choices.
 #pragma once
 
-#include <mutex>
-
+#include "graft/dnn/locks.h"
 #include "graft/graph/choice_file.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/options.h"
@@ -26,13 +25,13 @@ class FastRun {
 
  private:
   void load();
-  void notify(std::string_view message) const;
+  void notify(const std::string& message) const;
 
   const std::string processor_ = fast_run_processor();
   const std::string path_;
-  const std::function<void(std::string_view)> on_notice_;
+  const std::function<void(const std::string&)> warn_;
   // Held during a race too, since two at once would time each other.
-  std::mutex mutex_;
+  dnn::WorkMutex mutex_;
   bool is_loaded_ = false;
   bool can_save_ = true;
   Choices choices_;

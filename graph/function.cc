@@ -1,5 +1,6 @@
 #include "graft/graph/function.h"
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/operator.h"
 
 namespace graft {
@@ -30,21 +31,24 @@ std::unique_ptr<Function> Function::clone(std::vector<Callback> callbacks) const
 }
 
 std::unique_ptr<Function> ComputingGraph::compile(const OutputSpec& outputs) const {
-  SymbolVarArray vars;
-  std::vector<Callback> callbacks;
-  for (const auto& [var, callback] : outputs) {
-    GRAFT_CHECK(&var.graph() == this, "the output ", quote(var.name()),
-                " belongs to another graph");
-    vars.push_back(var);
-    callbacks.push_back(callback);
-  }
-  Network network = Network::of(vars);
-  for (size_t i = 0; i < vars.size(); ++i) {
-    // The result of an update is the parameter itself, which is not worth a copy on every step.
-    network.outputs[i].discarded = !callbacks[i] && vars[i].owner().op().traits().updates_parameter;
-  }
-  return std::make_unique<Function>(Context(Executable::make(network, options_)),
-                                    std::move(callbacks));
+  return entry_point([&] {
+    SymbolVarArray vars;
+    std::vector<Callback> callbacks;
+    for (const auto& [var, callback] : outputs) {
+      GRAFT_CHECK(&var.graph() == this, "the output ", quote(var.name()),
+                  " belongs to another graph");
+      vars.push_back(var);
+      callbacks.push_back(callback);
+    }
+    Network network = Network::of(vars);
+    for (size_t i = 0; i < vars.size(); ++i) {
+      // The result of an update is the parameter itself, which is not worth a copy on every step.
+      network.outputs[i].discarded =
+          !callbacks[i] && vars[i].owner().op().traits().updates_parameter;
+    }
+    return std::make_unique<Function>(Context(Executable::make(network, options_)),
+                                      std::move(callbacks));
+  });
 }
 
 std::unique_ptr<Function> Function::clone() const { return clone(callbacks_); }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "graft/dnn/float_mode.h"
 #include "graft/graph/error_context.h"
 #include "graft/graph/facts.h"
 #include "graft/graph/hash.h"
 #include "graft/graph/infer_outputs.h"
+#include "graft/graph/limit_checks.h"
 
 namespace graft {
 namespace {
@@ -52,6 +54,15 @@ std::vector<Facts> infer_examples(const Operator& op, const SymbolVarArray& inpu
   return infer_facts(op, inputs, &VarNode::example, node_id);
 }
 
+void charge_for_node(std::shared_ptr<MemoryCharge>& charge, size_t nr_inputs, size_t nr_outputs) {
+  if (tightest_memory_limit() == SIZE_MAX) return;
+  // The operator, the names and the entry among the pure nodes.
+  constexpr size_t typical_heap_bytes = 256;
+  if (charge == nullptr) charge = std::make_shared<MemoryCharge>();
+  charge->grow_to(charge->bytes() + sizeof(OperatorNode) + typical_heap_bytes +
+                  nr_inputs * sizeof(SymbolVar) + nr_outputs * sizeof(VarNode));
+}
+
 }  // namespace
 
 ComputingGraph::Origin::Origin(ComputingGraph& graph, std::string name)
@@ -77,6 +88,8 @@ const OperatorNode* ComputingGraph::find_identical(uint64_t hash, const Operator
 const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
                                            const SymbolVarArray& inputs,
                                            const OperatorNodeConfig& config) {
+  const dnn::PlainFloatMode float_mode;
+  check_stop();
   OperatorNode node;
   node.graph_ = this;
   node.id_ = nodes_.size();
@@ -98,6 +111,7 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
     examples = infer_examples(node.op(), inputs, node.id_);
     facts = infer_facts(node.op(), inputs, &VarNode::facts, node.id_);
     if (node.op().traits().updates_parameter) check_updated(inputs, facts.size());
+    charge_for_node(charge_, inputs.size(), facts.size());
   } catch (...) {
     rethrow_at(node.to_string());
   }

@@ -18,6 +18,7 @@
 namespace graft {
 
 class Function;
+class MemoryCharge;
 
 /// Owns nodes, which are only ever added. One thread at a time may add to it.
 class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
@@ -76,6 +77,8 @@ class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
   const Origin* origin_ = nullptr;
   size_t next_sequence_ = 0;
   CompileOptions options_;
+  // For the nodes that were added under a memory limit.
+  std::shared_ptr<MemoryCharge> charge_;
 };
 
 }  // namespace graft

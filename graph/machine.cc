@@ -19,7 +19,9 @@ using Clock = std::chrono::steady_clock;
 template <class List, class Function>
 void for_each_in_parallel(const List& list, int threads, const Function& function) {
   std::atomic<size_t> next = 0;
+  const LimitScope* limits = innermost_limits();
   dnn::parallel(static_cast<int>(std::min<size_t>(threads, list.size())), [&](int /*piece*/) {
+    const BorrowedLimits borrowed(limits);
     for (size_t i = next++; i < list.size(); i = next++) function(list[i]);
   });
 }
@@ -45,6 +47,7 @@ void pack_constants(const Segment& segment, int threads) {
   for (const auto* entry : unfilled) bytes += entry->packing.bytes;
   std::span rest(unfilled);
   for (; !rest.empty() && rest[0]->packing.bytes * 2 * threads > bytes; rest = rest.subspan(1)) {
+    check_stop();
     fill(rest[0]);
   }
   for_each_in_parallel(rest, threads, fill);
@@ -91,19 +94,15 @@ void Machine::free_arena() { arena_ = {}; }
 void Machine::pack_parameters(const Segment& segment, int threads) {
   stale_.clear();
   for (const Segment::ParameterPacking& entry : segment.parameter_packings) {
-    const uint64_t version = entry.weight->version();
-    if (std::exchange(block(entry.slot, entry.packing.bytes).version, version) != version) {
+    if (block(entry.slot, entry.packing.bytes).version != entry.weight->version())
       stale_.push_back(&entry);
-    }
   }
-  try {
-    for_each_in_parallel(stale_, threads, [&](const Segment::ParameterPacking* entry) {
-      entry->packing.pack(entry->weight->value().raw_ptr(), address({entry->slot}));
-    });
-  } catch (...) {
-    for (const Segment::ParameterPacking* entry : stale_) blocks_[entry->slot].version = 0;
-    throw;
-  }
+  if (stale_.empty()) return;
+  for_each_in_parallel(stale_, threads, [&](const Segment::ParameterPacking* entry) {
+    const uint64_t version = entry->weight->version();
+    entry->packing.pack(entry->weight->value().raw_ptr(), address({entry->slot}));
+    blocks_[entry->slot].version = version;
+  });
 }
 
 void Machine::report(const Segment& segment, size_t step, Clock::time_point start,
@@ -129,7 +128,6 @@ void Machine::report(const Segment& segment, size_t step, Clock::time_point star
 }
 
 void Machine::run(const Segment& segment, bool is_first, int threads, const Observer& observer) {
-  const dnn::KernelFloatMode float_mode;
   pack_constants(segment, threads);
   pack_parameters(segment, threads);
   arena_.grow(segment.arena_bytes, !is_first);
@@ -140,7 +138,10 @@ void Machine::run(const Segment& segment, bool is_first, int threads, const Obse
   const bool is_observed = observer != nullptr;
   void** pointers = pointers_.data();
   const Place* place = segment.places.data();
+  const Segment::Step* stoppable_end = segment.steps.data();
+  if (can_be_stopped()) stoppable_end += std::min(segment.first_update, segment.steps.size());
   for (const Segment::Step& step : segment.steps) {
+    if (&step < stoppable_end) check_stop();
     const size_t count = step.nr_inputs + step.nr_outputs;
     for (size_t i = 0; i < count + 2; ++i) pointers[i] = address(*place++);
     const Clock::time_point start = is_observed ? Clock::now() : Clock::time_point();

@@ -21,7 +21,7 @@ class Machine {
   /// Takes the parameters' addresses, and tells those that a run updates that they change.
   void begin_run();
   /// The slots of the inputs and of the segment's outputs must be set. Unless `is_first`, the arena
-  /// keeps its content.
+  /// keeps its content. The caller holds a `KernelFloatMode`.
   void run(const Segment& segment, bool is_first, int threads, const Observer& observer);
 
   void copy_state_from(const Machine& other);

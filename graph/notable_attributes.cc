@@ -9,6 +9,8 @@ Attributes defaults_of(const Operator& op) {
   const RegisteredOperator* registered = find_operator(op.describe().name);
   try {
     return registered != nullptr ? registered->create({})->attributes() : Attributes();
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     return {};  // The operator has no defaults.
   }

@@ -31,7 +31,7 @@ struct CompileOptions {
   /// The budget of the cache of plans, of which there is one for each set of input shapes.
   size_t plan_cache_bytes = size_t{32} << 20;
   /// The bytes of activations that recomputation aims for in a backward pass. 0 means no limit.
-  size_t memory_budget = 0;
+  size_t activation_budget = 0;
   /// Chooses among the algorithms that apply by timing them, the first time a problem is planned.
   bool fast_run = false;
   /// A file that keeps those choices for later processes. It need not exist, and may be shared.
@@ -44,7 +44,7 @@ struct CompileOptions {
   DeclineLog on_declined;
   /// Told of trouble that stops nothing, such as a damaged `fast_run_cache`, whenever a plan is
   /// made. By default it goes to standard error.
-  std::function<void(std::string_view message)> on_notice;
+  std::function<void(const std::string& message)> warn;
 };
 
 }  // namespace graft

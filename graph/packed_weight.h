@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "graft/dnn/kernel.h"
+#include "graft/dnn/locks.h"
 #include "graft/graph/tensor.h"
 
 namespace graft {
@@ -24,7 +24,7 @@ class PackedWeight {
  private:
   std::shared_ptr<std::byte> data_;
   size_t bytes_;
-  std::mutex mutex_;
+  dnn::WorkMutex mutex_;
   std::atomic<bool> filled_ = false;
 };
 

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "graft/graph/limit_checks.h"
+
 namespace graft {
 
 /// Like `allocate`, for a block that lives long. Small ones share huge pages with each other.
@@ -18,10 +20,17 @@ class GrowingBlock {
   size_t bytes() const { return bytes_; }
 
   /// Makes it hold at least `bytes`, perhaps at another address, and with `keep` its content.
-  /// Throws `Error` when there is not that much memory.
-  void grow(size_t bytes, bool keep);
+  /// Throws `OutOfMemoryError` when there is not that much memory.
+  void grow(size_t bytes, bool keep) {
+    if (bytes > charge_.bytes()) grow_further(bytes, keep);
+  }
 
  private:
+  void grow_further(size_t bytes, bool keep);
+  void move_to_larger(size_t bytes, bool keep);
+
+  // For the most that was asked for. The pages after that are untouched.
+  MemoryCharge charge_;
   std::shared_ptr<std::byte> data_;
   size_t bytes_ = 0;
   bool is_mapped_ = false;

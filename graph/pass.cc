@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/error_context.h"
+#include "graft/graph/limit_checks.h"
 #include "graft/graph/registration.h"
 #include "graft/graph/registry.h"
 #include "graft/graph/rewriter.h"
@@ -14,7 +15,7 @@ namespace graft {
 namespace {
 
 struct Passes {
-  std::mutex mutex;
+  dnn::Mutex mutex;
   std::map<std::string, Pass> by_name;
   // Compilations that have begun go on using them.
   std::vector<decltype(by_name)::node_type> retired;
@@ -106,6 +107,7 @@ void run_passes(Network& network, const CompileOptions& options) {
   for (const Pass* pass : all) {
     if (pass->level > options.graph_opt_level) continue;
     if (std::ranges::count(options.disabled_passes, pass->name) > 0) continue;
+    check_stop();
     try {
       run_pass(*pass, network, options, is_nested);
     } catch (...) {

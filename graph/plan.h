@@ -7,6 +7,7 @@
 #include <atomic>
 #include <optional>
 
+#include "graft/graph/limit_checks.h"
 #include "graft/graph/packed_weight.h"
 #include "graft/graph/schedule.h"
 #include "graft/graph/weight.h"
@@ -119,6 +120,8 @@ struct Segment {
   /// For each step in turn: its inputs, its outputs, its workspace and its state.
   std::vector<Place> places;
   size_t most_places = 0;
+  /// The first step that changes a parameter. A run that has begun to update is not stopped.
+  size_t first_update = SIZE_MAX;
 
   size_t arena_bytes = 0;
   size_t live_bytes_bound = 0;
@@ -129,12 +132,14 @@ struct Segment {
   /// Filled before its first run, so that planning alone stays cheap.
   std::vector<ConstantPacking> constant_packings;
   mutable std::atomic<bool> are_constants_packed = false;
+  /// One for each slot.
   std::vector<ParameterPacking> parameter_packings;
   std::vector<std::shared_ptr<const HostTensorND>> tensors;
 
   std::optional<Boundary> boundary;
   /// An estimate of the memory that it keeps alive, apart from weights.
   size_t held_bytes = 0;
+  MemoryCharge charge;
 };
 
 }  // namespace graft

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/plan.h"
 
 namespace graft {
@@ -29,7 +29,7 @@ class PlanCache {
     size_t bytes() const { return sizeof(Entry) + key.size() + segment->held_bytes; }
   };
 
-  mutable std::mutex mutex_;
+  mutable dnn::Mutex mutex_;
   size_t budget_;
   size_t bytes_ = 0;
   // The most recently used first.

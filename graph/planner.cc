@@ -1,10 +1,13 @@
 #include "graft/graph/planner.h"
 
 #include <algorithm>
+#include <unordered_set>
 
+#include "graft/dnn/float_mode.h"
 #include "graft/dnn/inline_packing.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/fast_run.h"
+#include "graft/graph/memory.h"
 #include "graft/graph/placement.h"
 
 namespace graft {
@@ -29,6 +32,7 @@ class Planner {
 
   bool plan_node();
   void gather_inputs();
+  void check_growth() const;
   bool should_evaluate() const;
   void plan_implementation(Implementation implementation);
   void plan_kernel(dnn::Kernel kernel);
@@ -43,6 +47,7 @@ class Planner {
   size_t position_;
   SegmentBuilder builder_;
   Placement vars_;
+  std::unordered_set<Slot> packed_slots_;
   // Of the node at `position_`: the facts of all its inputs, and what its kernel gets.
   std::vector<const Facts*> facts_;
   std::vector<PlannedVar*> data_;
@@ -143,8 +148,10 @@ void Planner::pack_lasting_inputs(dnn::Kernel& kernel) {
       }
     } else {
       place.slot = program_.packed_parameter_slot(*source.weight, packing);
-      segment.parameter_packings.push_back({source.weight.get(), std::move(packing), place.slot});
-      segment.held_bytes += 4 * sizeof(Segment::ParameterPacking);
+      if (packed_slots_.insert(place.slot).second) {
+        segment.parameter_packings.push_back({source.weight.get(), std::move(packing), place.slot});
+        segment.held_bytes += 4 * sizeof(Segment::ParameterPacking);
+      }
     }
     inputs_[index] = {builder_.add_buffer({.place = place})};
   }
@@ -178,6 +185,8 @@ void Planner::plan_kernel(dnn::Kernel kernel) {
     info.bytes += var.bytes;
   }
   pack_lasting_inputs(kernel);
+  Segment& segment = builder_.segment();
+  if (nr_updated > 0) segment.first_update = std::min(segment.first_update, segment.steps.size());
   builder_.add_step(position_, dnn::with_inline_packing(std::move(kernel), inputs_.size()), inputs_,
                     outputs_, std::move(info), entry().slot);
 }
@@ -210,6 +219,16 @@ void Planner::gather_inputs() {
   }
 }
 
+// Binding builds tables that grow with the outputs, long before the arena is asked for. An output
+// that is no larger than an input may be a view of the caller's memory.
+void Planner::check_growth() const {
+  size_t most = tightest_memory_limit();
+  for (const PlannedVar* input : data_) most = std::max(most, input->bytes);
+  for (const TensorLayout& output : problem_.outputs) {
+    if (output.bytes() > most) check_available(output.bytes());
+  }
+}
+
 // False if the segment must end here.
 bool Planner::plan_node() {
   const Operator& op = node().op();
@@ -231,6 +250,7 @@ bool Planner::plan_node() {
     bytes |= vars_.describe(node().output(i), problem_.outputs[i]).bytes;
   }
   if (!entry().runs) return true;
+  check_growth();
   if (should_evaluate()) {
     std::vector<HostTensorND> results = evaluate(op, facts_, problem_, program_.policy);
     for (size_t i = 0; i < results.size(); ++i) {
@@ -254,7 +274,10 @@ void Planner::close(Boundary& boundary) {
 
 std::shared_ptr<const Segment> Planner::plan() {
   try {
-    while (position_ < schedule_.nodes.size() && plan_node()) ++position_;
+    for (; position_ < schedule_.nodes.size() && plan_node(); ++position_) {
+      builder_.segment().charge.grow_to(builder_.segment().held_bytes);
+      check_stop();
+    }
   } catch (...) {
     rethrow_naming(node());
   }
@@ -270,6 +293,7 @@ std::shared_ptr<const Segment> Planner::plan() {
 
 std::shared_ptr<const Segment> plan_segment(const Executable& executable, const Boundary* previous,
                                             Tensors arrived, int threads) {
+  const dnn::PlainFloatMode float_mode;
   Planner planner(executable, previous, threads);
   if (previous != nullptr) {
     planner.resume(*previous, arrived);

@@ -164,12 +164,14 @@ void Ports::begin_run() {
 }
 
 void Ports::end_run() {
+  // What can fail comes first, so that all streams advance or none.
+  for (Input& input : inputs_) {
+    if (!input.source || input.start != nullptr || input.bound != nullptr) continue;
+    input.bound = std::make_shared<HostTensorND>(input.tensor);
+  }
   for (Input& input : inputs_) {
     if (!input.source) continue;
-    if (input.start == nullptr) {
-      input.start = input.bound != nullptr ? std::exchange(input.bound, nullptr)
-                                           : std::make_shared<HostTensorND>(input.tensor);
-    }
+    if (input.start == nullptr) input.start = std::exchange(input.bound, nullptr);
     input.is_due = true;
   }
   has_results_ = true;

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/executable.h"
 #include "graft/graph/packed_weight.h"
 #include "graft/graph/plan_cache.h"
@@ -35,7 +36,7 @@ struct Executable::Program {
  private:
   using PackingKey = std::pair<const Weight*, std::string>;
 
-  mutable std::mutex mutex_;
+  mutable dnn::Mutex mutex_;
   std::map<PackingKey, std::shared_ptr<PackedWeight>> packed_constants_;
   std::map<PackingKey, Slot> packed_parameters_;
 };

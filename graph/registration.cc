@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <exception>
 #include <map>
-#include <mutex>
 #include <set>
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/locks.h"
 #include "graft/graph/name_conflict.h"
 
 namespace graft {
@@ -39,7 +39,7 @@ std::vector<Registration> gather(const std::function<void()>& body) {
 
 // Without a `key`, nothing is replaced, now or later.
 void commit(const std::vector<Registration>& registrations, const std::string* key) {
-  static std::mutex mutex;
+  static dnn::Mutex mutex;
   static std::map<std::string, std::vector<Registration>> replaceable;
   const std::scoped_lock lock(mutex);
   const std::vector<Registration> earlier =

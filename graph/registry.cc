@@ -1,15 +1,15 @@
 #include "graft/graph/registry.h"
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/registration.h"
 
 #include <map>
-#include <mutex>
 
 namespace graft {
 namespace {
 
 struct Registry {
-  std::mutex mutex;
+  dnn::Mutex mutex;
   std::map<std::string_view, RegisteredOperator> entries;
   // Plans, and threads that have found an entry, go on using it.
   std::vector<decltype(entries)::node_type> replaced;

@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <cstring>
-#include <mutex>
 
 #include "graft/dnn/cast.h"
 #include "graft/dnn/element.h"
 #include "graft/dnn/error.h"
+#include "graft/dnn/float_mode.h"
+#include "graft/dnn/locks.h"
 #include "graft/graph/memory.h"
 
 namespace graft {
@@ -16,6 +17,7 @@ struct HostTensorND::Deferred {
   static constexpr int max_depth = 4;
 
   HostTensorND make() const {
+    const dnn::PlainFloatMode float_mode;
     std::vector<HostTensorND> ready;
     for (const HostTensorND& source : sources) ready.push_back(source.transient());
     HostTensorND result = produce(ready);
@@ -24,11 +26,17 @@ struct HostTensorND::Deferred {
     return result;
   }
 
+  void keep(HostTensorND made) {
+    const dnn::ForkBarrier barrier;
+    kept = std::move(made);
+    is_kept = true;
+  }
+
   TensorLayout layout;
   std::vector<HostTensorND> sources;
   Producer produce;
   int depth = 1;
-  std::mutex mutex;
+  dnn::WorkMutex mutex;
   std::atomic<bool> is_kept = false;
   HostTensorND kept;
 };
@@ -40,6 +48,7 @@ HostTensorND HostTensorND::zeros(const TensorShape& shape, DType dtype) {
 }
 
 HostTensorND HostTensorND::full(const TensorShape& shape, double value, DType dtype) {
+  const dnn::PlainFloatMode float_mode;
   HostTensorND tensor(shape, dtype);
   visit_dtype(dtype, [&]<class T>() {
     std::fill_n(tensor.ptr<T>(), tensor.size(), dnn::convert<T>(value));
@@ -85,8 +94,7 @@ HostTensorND HostTensorND::transient() const {
 void* HostTensorND::make_elements() const {
   if (!deferred_->is_kept) {
     const std::scoped_lock lock(deferred_->mutex);
-    if (!deferred_->is_kept) deferred_->kept = deferred_->make();
-    deferred_->is_kept = true;
+    if (!deferred_->is_kept) deferred_->keep(deferred_->make());
   }
   return deferred_->kept.raw_ptr();
 }
@@ -129,6 +137,7 @@ HostTensorND HostTensorND::reshaped(const TensorShape& shape) const {
 
 HostTensorND HostTensorND::astype(DType dtype) const {
   if (dtype == layout_.dtype) return *this;
+  const dnn::PlainFloatMode float_mode;
   HostTensorND result(shape(), dtype);
   const HostTensorND ready = transient();
   const void* source = ready.raw_ptr();

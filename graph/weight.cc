@@ -2,17 +2,14 @@
 
 #include "graft/dnn/error.h"
 #include "graft/graph/packed_weight.h"
-#include "graft/graph/pages.h"
 
 namespace graft {
+namespace {
 
-PackedWeight::PackedWeight(size_t bytes) : data_(allocate_lasting(bytes)), bytes_(bytes) {}
+// One for all weights: it is taken only while a plan is made.
+dnn::Mutex packed_copies_mutex;
 
-void PackedWeight::fill(const dnn::Packing& packing, const HostTensorND& source) {
-  const std::scoped_lock lock(mutex_);
-  if (!filled_) packing.pack(source.transient().raw_ptr(), data_.get());
-  filled_ = true;
-}
+}  // namespace
 
 Weight::Weight(HostTensorND value)
     : storage_(std::make_shared<HostTensorND>(std::move(value))), layout_(storage_->layout()) {}
@@ -31,7 +28,7 @@ void Weight::assign(const HostTensorND& value) {
 }
 
 std::shared_ptr<PackedWeight> Weight::packed(const dnn::Packing& packing) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(packed_copies_mutex);
   std::weak_ptr<PackedWeight>& entry = packed_[packing.format];
   std::shared_ptr<PackedWeight> copy = entry.lock();
   if (copy == nullptr) entry = copy = std::make_shared<PackedWeight>(packing.bytes);

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "graft/dnn/kernel.h"
@@ -44,7 +43,6 @@ class Weight {
   TensorLayout layout_;
   bool shared_with_user_ = false;
   std::atomic<uint64_t> version_{1};
-  std::mutex mutex_;
   std::map<std::string, std::weak_ptr<PackedWeight>> packed_;
 };
 

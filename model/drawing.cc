@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdio>
+#include <charconv>
 
 #include "graft/graph/operator.h"
 #include "graft/serialization/file.h"
@@ -13,10 +13,15 @@
 namespace graft {
 namespace {
 
+// Unlike printf, whatever the caller's locale is.
+std::string with_decimals(double value, int count) {
+  std::array<char, 512> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, count).ptr};
+}
+
 std::string time_text(const Cost& cost) {
-  std::array<char, 64> text{};
-  std::snprintf(text.data(), text.size(), "%.3f ms (%.1f%%)", cost.ms, cost.share * 100);
-  return text.data();
+  return cat(with_decimals(cost.ms, 3), " ms (", with_decimals(cost.share * 100, 1), "%)");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "graft/graph/entry_point.h"
 #include "graft/model/folder.h"
 #include "graft/model/interface.h"
 #include "graft/serialization/graft_file.h"
@@ -122,13 +123,15 @@ Network read_network(const fs::path& path, const ImportOptions& options) {
 }
 
 Network read_network(const InputFile& file, const ImportOptions& options) {
-  if (const Format* format = format_of_content(file)) return format->read(file, options);
-  if (file.text().starts_with("version https://git-lfs")) {
-    file.reject("is a Git LFS pointer, not the model: fetch that with 'git lfs pull'");
-  }
-  if (!file.path().empty()) serialization::paddle::reject_companion_file(file.path());
-  file.reject("is not a model: expected ", format_names(), ", got a file that starts with ",
-              quote(file.text().substr(0, 12)));
+  return entry_point([&] {
+    if (const Format* format = format_of_content(file)) return format->read(file, options);
+    if (file.text().starts_with("version https://git-lfs")) {
+      file.reject("is a Git LFS pointer, not the model: fetch that with 'git lfs pull'");
+    }
+    if (!file.path().empty()) serialization::paddle::reject_companion_file(file.path());
+    file.reject("is not a model: expected ", format_names(), ", got a file that starts with ",
+                quote(file.text().substr(0, 12)));
+  });
 }
 
 void check_writable(const fs::path& path) {
@@ -137,7 +140,7 @@ void check_writable(const fs::path& path) {
 }
 
 void write_network(const Network& network, const fs::path& path, const ExportOptions& options) {
-  format_to_write(path).write(network, path, options);
+  entry_point([&] { format_to_write(path).write(network, path, options); });
 }
 
 }  // namespace graft

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/facts.h"
 #include "graft/model/formats.h"
@@ -12,8 +13,10 @@ namespace {
 
 template <class Place>
 Model open_at(const Place& place, const ModelOptions& options) {
-  return Model(cut(read_network(place, options.reading), options.inputs, options.outputs),
-               options.compile);
+  return entry_point([&] {
+    return Model(cut(read_network(place, options.reading), options.inputs, options.outputs),
+                 options.compile);
+  });
 }
 
 // A network need not own its graph, and a model may outlive the owner.
@@ -33,6 +36,8 @@ void check_shapes(const Network& network, const Context& context) {
   }
   try {
     Subgraph(network).infer(Inference(pointers_to(facts)));
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     fail(error.what(), " (", described, ')');
   }
@@ -57,7 +62,9 @@ Model::Model(Network network, Context context)
       outputs_(outputs_of(network_)),
       context_(std::move(context)) {}
 
-Model Model::clone() const { return {network_, context_.clone()}; }
+Model Model::clone() const {
+  return entry_point([&] { return Model(network_, context_.clone()); });
+}
 
 void Model::set_inputs(const NamedTensors& inputs) {
   std::vector<bool> given(inputs_.size());
@@ -74,19 +81,23 @@ void Model::set_inputs(const NamedTensors& inputs) {
 }
 
 NamedTensors Model::run(const NamedTensors& inputs) {
-  set_inputs(inputs);
-  try {
-    context_.run();
-  } catch (const Error&) {
-    if (!network_.inputs.empty()) check_shapes(network_, context_);
-    throw;
-  }
-  NamedTensors outputs;
-  for (size_t i = 0; i < network_.outputs.size(); ++i) {
-    const NamedVar& output = network_.outputs[i];
-    if (!output.discarded) outputs.add(output.name, context_.output(i));
-  }
-  return outputs;
+  return entry_point([&] {
+    set_inputs(inputs);
+    try {
+      context_.run();
+    } catch (const AbortedError&) {
+      throw;
+    } catch (const Error&) {
+      if (!network_.inputs.empty()) check_shapes(network_, context_);
+      throw;
+    }
+    NamedTensors outputs;
+    for (size_t i = 0; i < network_.outputs.size(); ++i) {
+      const NamedVar& output = network_.outputs[i];
+      if (!output.discarded) outputs.add(output.name, context_.output(i));
+    }
+    return outputs;
+  });
 }
 
 void Model::save(const std::filesystem::path& path) const { write_network(network_, path); }

@@ -79,6 +79,8 @@ TensorLayout expected_output(Context& body, size_t output) {
   const TensorLayout fallback(shape, declared.dtype);
   try {
     return body.output_layout(output).value_or(fallback);
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     // A body that never runs need not suit its inputs.
     return fallback;

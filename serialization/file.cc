@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
 #include <utility>
 
 #include "graft/graph/memory.h"
+#include "graft/graph/replacing_file.h"
 
 namespace graft::serialization {
 namespace {
@@ -22,56 +22,13 @@ namespace fs = std::filesystem;
 // A pipe may never end. No protobuf message is larger than this.
 constexpr size_t largest_stream = size_t{2} << 30;
 
-std::string cause_of(int error) {
-  switch (error) {
-    case ENOENT:
-      return "it does not exist";
-    case EISDIR:
-      return "it is a folder, not a file";
-    case ENOTDIR:
-      return "its path leads through a file, not a folder";
-    case EACCES:
-    case EPERM:
-      return "permission is denied";
-    case ENOSPC:
-    case EDQUOT:
-      return "the disk is full";
-    default:
-      return std::generic_category().message(error);
-  }
-}
-
-[[noreturn]] void cannot(std::string_view verb, const fs::path& path, std::string_view cause) {
-  fail<FileError>("cannot ", verb, ' ', quote(path.native()), ": ", cause);
-}
-
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { reset(); }
-
-  int get() const { return number_; }
-  bool is_open() const { return number_ >= 0; }
-
-  // Returns false if closing the old descriptor reported an error.
-  bool reset(int number = -1) {
-    const int old = std::exchange(number_, number);
-    return old < 0 || close(old) == 0;
-  }
-
- private:
-  int number_;
-};
-
-std::shared_ptr<const void> map(const Descriptor& file, size_t size, const fs::path& path) {
+std::shared_ptr<const void> map(const FileDescriptor& file, size_t size, const fs::path& path) {
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (address == MAP_FAILED) cannot("read", path, cause_of(errno));
   return {address, [size](void* mapping) { munmap(mapping, size); }};
 }
 
-std::shared_ptr<const void> drain(const Descriptor& pipe, size_t& size, const fs::path& path) {
+std::shared_ptr<const void> drain(const FileDescriptor& pipe, size_t& size, const fs::path& path) {
   size_t capacity = size_t{1} << 16;
   std::shared_ptr<std::byte> data = allocate(capacity);
   for (size = 0;;) {
@@ -90,69 +47,16 @@ std::shared_ptr<const void> drain(const Descriptor& pipe, size_t& size, const fs
 
 class DiskOutput final : public OutputFile {
  public:
-  explicit DiskOutput(fs::path path) : path_(std::move(path)) {
-    if (path_.empty()) cannot("write", path_, "the name is empty");
-    struct stat old{};
-    const bool exists = stat(path_.c_str(), &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-      file_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-      check(file_.is_open());
-      return;
-    }
-    // Renaming would replace a file that its owner has protected.
-    check(!exists || access(path_.c_str(), W_OK) == 0);
-    std::error_code error;
-    target_ = exists ? fs::canonical(path_, error) : path_;
-    if (error) cannot("write", path_, cause_of(error.value()));
-    create_temporary();
-    if (exists) fchmod(file_.get(), old.st_mode & ACCESSPERMS);
-  }
+  explicit DiskOutput(const fs::path& path) : file_(path) {}
 
-  ~DiskOutput() override {
-    if (!temporary_.empty()) unlink(temporary_.c_str());
-  }
-
-  void commit() override {
-    if (broken_) cannot("write", path_, "an earlier write failed");
-    if (!file_.is_open()) return;
-    // Unless the content is on the disk first, a crash could leave the new name on an empty file.
-    check(temporary_.empty() || fdatasync(file_.get()) == 0 || errno == EINVAL);
-    check(file_.reset());
-    check(temporary_.empty() || rename(temporary_.c_str(), target_.c_str()) == 0);
-    temporary_.clear();
-  }
+  void commit() override { file_.commit(); }
 
  private:
-  void create_temporary() {
-    static std::atomic<unsigned> serial;
-    do {
-      temporary_ = target_.parent_path() / cat(".graft-", getpid(), '-', serial++, ".tmp");
-      file_.reset(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE));
-    } while (!file_.is_open() && errno == EEXIST);
-    if (!file_.is_open() && errno == ENOENT) cannot("write", path_, "its folder does not exist");
-    check(file_.is_open());
-  }
-
   void append(std::span<const uint8_t> bytes) override {
-    if (!file_.is_open()) cannot("write", path_, "it is committed already");
-    while (!bytes.empty()) {
-      const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
-      check(count >= 0 || errno == EINTR);
-      if (count > 0) bytes = bytes.subspan(count);
-    }
+    file_.write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
 
-  void check(bool succeeded) {
-    if (succeeded) return;
-    broken_ = true;
-    cannot("write", path_, cause_of(errno));
-  }
-
-  fs::path path_;
-  fs::path target_;
-  fs::path temporary_;
-  Descriptor file_;
-  bool broken_ = false;
+  ReplacingFile file_;
 };
 
 class VectorOutput final : public OutputFile {
@@ -172,7 +76,7 @@ class VectorOutput final : public OutputFile {
 }  // namespace
 
 std::unique_ptr<InputFile> InputFile::make_fs(const fs::path& path) {
-  const Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!descriptor.is_open() || fstat(descriptor.get(), &status) != 0) {
     cannot("read", path, cause_of(errno));
@@ -214,7 +118,7 @@ std::unique_ptr<InputFile> InputFile::make_mem_proxy(std::shared_ptr<const void>
 }
 
 void InputFile::release(std::span<const std::byte> part) const {
-  static const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t page = getpagesize();
   void* start = const_cast<std::byte*>(part.data());
   size_t size = part.size();
   if (is_mapped_ && std::align(page, page, start, size) != nullptr) {

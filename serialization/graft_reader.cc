@@ -325,6 +325,8 @@ Network load_graft(const InputFile& file, const LoadOptions& options) {
   } catch (UnsupportedError& error) {
     error.add_context(cat("cannot load ", file.name()));
     throw;
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     file.reject("is damaged: ", error.what());
   }

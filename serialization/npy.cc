@@ -169,6 +169,8 @@ HostTensorND read(const InputFile& file, const std::shared_ptr<const void>& owne
     if (owner == nullptr || !is_usable_in_place(header, elements)) return decode(header, elements);
     return HostTensorND::borrow(const_cast<char*>(elements.data()), elements.size(), layout,
                                 layout.dtype, owner);
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     fail<FileError>("cannot read ", file.name(), ": ", error.what());
   }

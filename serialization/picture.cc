@@ -22,6 +22,8 @@ Raster decode(const InputFile& file) {
   }
   try {
     return is_png(file) ? decode_png(file.text()) : decode_jpeg(file.text());
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     fail<FileError>("cannot read ", file.name(), ": ", error.what());
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graft/dnn/float_mode.h"
 #include "graft/dnn/processor.h"
 #include "graft/dnn/text.h"
 #include "graft/dnn/thread_pool.h"

@@ -26,7 +26,7 @@ void retarget(const OperatorNode& node, SymbolVarArray& inputs, int64_t old_size
 
 // For runs that only find something out, and of which the user's observers should not hear.
 CompileOptions for_probing(CompileOptions options) {
-  options.memory_budget = 0;
+  options.activation_budget = 0;
   options.after_pass = nullptr;
   options.on_declined = nullptr;
   return options;
@@ -115,6 +115,8 @@ bool takes_any_batch_size(const Network& network, std::vector<TensorShape> shape
       std::ranges::copy(first_output(small, part), std::back_inserter(parts));
     }
     return agree(whole, parts, parts.size() / nr_parts);
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     return false;  // Some shape rule refuses the larger batch.
   }

@@ -205,6 +205,8 @@ class Run {
       trainer_.save_checkpoint(options_.checkpoint, settings_);
     } catch (const FileError& error) {
       fail<FileError>(error.what(), what_is_kept());
+    } catch (const AbortedError&) {
+      throw;
     } catch (const Error& error) {
       fail(error.what(), what_is_kept());
     }

@@ -28,6 +28,8 @@ Network with_batch_statistics(const Network& network) {
 std::vector<NamedVar> tensors_called(const Network& network, const std::string& pattern) {
   try {
     return {{pattern, network.find(pattern)}};
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     if (pattern.find_first_of("*?[") == std::string::npos) throw;
   }

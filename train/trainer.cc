@@ -140,7 +140,7 @@ CompileOptions Trainer::State::compile_options(Purpose purpose) const {
   CompileOptions result = options.compile;
   // It would freeze the weights wherever another network updates them.
   result.freeze_parameters = false;
-  if (purpose == Purpose::Update || purpose == Purpose::Evaluation) result.memory_budget = 0;
+  if (purpose == Purpose::Update || purpose == Purpose::Evaluation) result.activation_budget = 0;
   return result;
 }
 

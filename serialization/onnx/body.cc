@@ -76,6 +76,8 @@ std::optional<Error> translate_branch(Translator& translator, Body& body, ValueL
     throw;
   } catch (const UnsupportedError&) {
     throw;
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     return error;
   }

@@ -1,8 +1,8 @@
 #include "graft/serialization/onnx/converter_table.h"
 
-#include <mutex>
 #include <set>
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/registration.h"
 #include "graft/serialization/onnx/ops/structural.h"
 
@@ -11,7 +11,7 @@ namespace onnx {
 namespace {
 
 struct Registered {
-  std::mutex mutex;
+  dnn::Mutex mutex;
   std::map<ConverterTable::Key, OnnxConverter> entries;
   // Entries are never destroyed, so one that has been found can be used without the lock.
   std::vector<decltype(entries)::node_type> retired;

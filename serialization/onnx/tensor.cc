@@ -17,6 +17,8 @@ HostTensorND load_onnx_tensor(const InputFile& file) {
     return decoder.decode(onnx::parse_tensor(file.bytes()));
   } catch (const UnsupportedError& error) {
     fail<UnsupportedError>("cannot read ", file.name(), ": graft does not support ", error.what());
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error& error) {
     fail<FileError>("cannot read ", file.name(), ": ", error.what());
   }

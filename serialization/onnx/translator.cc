@@ -256,6 +256,8 @@ std::vector<Value> Translator::convert(Call& call,
     for (const Graph* subgraph : subgraphs_of(node)) {
       for (const Node& inner : subgraph->nodes) refuse_unknown_operators(inner);
     }
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     if (refusals_.empty()) throw;
   } catch (...) {

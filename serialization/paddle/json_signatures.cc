@@ -1,5 +1,7 @@
 #include "graft/serialization/paddle/json_signatures.h"
 
+#include "graft/dnn/locks.h"
+
 #include <iterator>
 #include <sstream>
 
@@ -106,6 +108,7 @@ ByName<std::string> renamings(const char* text) {
 }  // namespace
 
 const JsonSignature* find_json_signature(std::string_view name) {
+  const dnn::ForkBarrier barrier;
   static const ByName<JsonSignature> signatures = [] {
     ByName<JsonSignature> all;
     for (const Row& row : rows) {

@@ -153,6 +153,8 @@ class Translator {
     } catch (const UnsupportedError& error) {
       if (!is_guess && node.refusals().empty()) refusals_.add(error.what());
       is_guess = true;
+    } catch (const AbortedError&) {
+      throw;
     } catch (const Error&) {
       if (refusals_.empty() && node.refusals().empty()) throw;
       is_guess = true;

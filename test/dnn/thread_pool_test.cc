@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/float_mode.h"
 #include "graft/dnn/piece_scratch.h"
 #include "graft/dnn/processor.h"
 

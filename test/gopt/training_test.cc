@@ -163,9 +163,10 @@ class Recomputation : public Training {
     }
     trained.clear();
     const Network network = Network::of(outputs);
-    Context context(Executable::make(
-        network,
-        {.graph_opt_level = level, .threads = 2, .memory_budget = budget, .poison_memory = true}));
+    Context context(Executable::make(network, {.graph_opt_level = level,
+                                               .threads = 2,
+                                               .activation_budget = budget,
+                                               .poison_memory = true}));
     context.set_input(0, batch);
     context.run();
     context.run();
@@ -211,7 +212,7 @@ TEST_F(Recomputation, ABudgetThatCannotBeMetNamesOneThatCan) {
 TEST_F(Recomputation, NeedsToKnowTheShapes) {
   const SymbolVar x = input({3}, Shape{Dim()});
   const auto compile = [](SymbolVar y) {
-    Executable::make(Network::of({y}), {.memory_budget = 1});
+    Executable::make(Network::of({y}), {.activation_budget = 1});
   };
   EXPECT_THAT([&] { compile(x * x); },
               testing::ThrowsMessage<Error>(HasSubstr("needs the shape of the input")));

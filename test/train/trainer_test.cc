@@ -114,10 +114,10 @@ TEST(Steps, WithClippingAccumulationAScheduleOrFrozenStatisticsAreThoseOfPyTorch
 }
 
 TEST(Steps, AloneAreHeldToTheMemoryBudget) {
-  Trainer trainer(small_classifier({.batch_size = 1}), {.compile = {.memory_budget = 1}});
+  Trainer trainer(small_classifier({.batch_size = 1}), {.compile = {.activation_budget = 1}});
   EXPECT_EQ(trainer.evaluate(batch_of(0)).loss,
             Trainer(small_classifier({.batch_size = 1})).evaluate(batch_of(0)).loss);
-  EXPECT_THAT([&] { trainer.step(batch_of(0)); }, refuses("memory budget"));
+  EXPECT_THAT([&] { trainer.step(batch_of(0)); }, refuses("activation budget"));
 }
 
 TEST(Steps, SeeThroughAFinalSoftmaxOrSigmoid) {

@@ -15,6 +15,7 @@ from .peers import reference_session
 from .prepare import case_of_shapes, drafting, raced_case
 from .race import Settings, accept, race
 from .report import BASELINE, figure, on_threads, table, title_of
+from .server import inside_a_server
 from .sources import capture, downloading
 from .worker import GRAFT, started
 
@@ -164,4 +165,5 @@ SCENARIOS: dict[str, Callable[[Settings], str]] = {
     "new-sizes": new_sizes,
     "decoding": decoding,
     "tiny-nodes": tiny_nodes,
+    "server": inside_a_server,
 }

@@ -1,4 +1,4 @@
-"""Races a step of training against PyTorch, and measures what a memory budget costs."""
+"""Races a step of training against PyTorch, and measures what an activation budget costs."""
 
 import argparse
 import json
@@ -105,7 +105,7 @@ def budget_table(settings: Settings) -> str:
     for _ in range(settings.rounds):
         plains.append(time_graft(settings, folder, threads))
         budget = math.floor(BUDGET_SHARE * plains[0]["arena_bytes"] / MIB)
-        leans.append(time_graft(settings, folder, threads, f"--memory-budget={budget}"))
+        leans.append(time_graft(settings, folder, threads, f"--activation-budget={budget}"))
     plain, lean = (min(turns, key=lambda turn: turn["median_ms"]) for turns in (plains, leans))
     if lean["losses"] != plain["losses"]:
         raise RaceError(f"recomputation changed the losses {plain['losses']} to {lean['losses']}")

@@ -1,9 +1,14 @@
 // Runs graft, as worker.py tells it to.
 //
 //   worker MODEL THREADS
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <chrono>
 #include <iostream>
 #include <optional>
+#include <thread>
 
 #include "graft/graft.h"
 
@@ -13,11 +18,11 @@ namespace fs = std::filesystem;
 using graft::cat;
 
 template <class Work>
-void print_milliseconds(const Work& work) {
+void print_milliseconds(const Work& work, int nr_runs = 1) {
   const auto start = std::chrono::steady_clock::now();
   work();
   const auto duration = std::chrono::steady_clock::now() - start;
-  std::cout << std::chrono::duration<double, std::milli>(duration).count() << ' ';
+  std::cout << std::chrono::duration<double, std::milli>(duration).count() / nr_runs << ' ';
 }
 
 class Commands {
@@ -30,6 +35,8 @@ class Commands {
     GRAFT_CHECK(model_, "expected a model to be open for ", command);
     if (command == "time") return time(std::stoi(argument));
     if (command == "stream") return print_milliseconds([&] { stream(std::stoi(argument)); });
+    if (command == "fork") return time_in_child(std::stoi(argument));
+    if (command == "share") return share(std::stoi(argument));
     GRAFT_CHECK(command == "save", "unknown command ", command);
     save(argument);
   }
@@ -55,6 +62,33 @@ class Commands {
 
   void time(int runs) {
     for (int i = 0; i < runs; ++i) print_milliseconds([&] { model_->run(inputs_); });
+  }
+
+  void time_in_child(int runs) {
+    const pid_t child = fork();
+    if (child == 0) {
+      time(runs);
+      std::cout.flush();
+      _exit(0);
+    }
+    int status = -1;
+    GRAFT_CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0,
+                "the child failed");
+  }
+
+  void share(int runs) {
+    std::vector<graft::Model> clones;
+    while (clones.size() < 8) clones.emplace_back(model_->clone()).run(inputs_);
+    std::atomic<int> left = runs;
+    const auto serve = [&](graft::Model* model) {
+      while (left-- > 0) model->run(inputs_);
+    };
+    print_milliseconds(
+        [&] {
+          std::vector<std::jthread> callers;
+          for (graft::Model& clone : clones) callers.emplace_back(serve, &clone);
+        },
+        runs);
   }
 
   void stream(int steps) {

@@ -7,11 +7,16 @@ Its process, worker.cc for graft and peer_worker.py for a peer, answers with mil
     time RUNS      runs it so often
     stream STEPS   runs it so often, and feeds each output to the input in its place
     save FOLDER    writes the last outputs
+
+graft's also knows these:
+
+    fork RUNS      runs it so often in a child
+    share RUNS     has eight threads share the runs, and gives the time for one
 """
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,11 +45,11 @@ class Worker(Process):
 
 
 @contextmanager
-def started(runtime: str, case: Case, threads: int) -> Iterator[Worker]:
-    """A worker that has run the case once."""
+def started(runtime: str, case: Case, threads: int, prefix: Sequence[str] = ()) -> Iterator[Worker]:
+    """A worker that has run the case once. `prefix` is a command that starts it."""
     if runtime == GRAFT:
         command: list[object] = [os.environ["GRAFT_WORKER"], case.model]
     else:
         command = [*module_command("peer_worker"), runtime, PEERS[runtime].model_of(case)]
-    with running(*command, threads) as process:
+    with running(*prefix, *command, threads) as process:
         yield Worker(process, case)

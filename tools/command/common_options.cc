@@ -74,11 +74,11 @@ void CommonOptions::declare_compilation(CommandLine& line) {
                 compile_.fast_run_cache = value;
               });
   line.option("--disable-pass", "NAME", "Leave out a pass", compile_.disabled_passes);
-  line.option("--memory-budget", "MIB",
+  line.option("--activation-budget", "MIB",
               "In training, recompute activations to keep them below this",
               [this](const std::string& value) {
                 const double mib = std::min(parse_amount(value), 1e12);
-                compile_.memory_budget = static_cast<size_t>(std::ceil(mib * (1 << 20)));
+                compile_.activation_budget = static_cast<size_t>(std::ceil(mib * (1 << 20)));
               });
   pass_log_.declare(line, compile_);
 }

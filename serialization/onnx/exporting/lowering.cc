@@ -166,6 +166,8 @@ Network lower_body(const Network& body, std::span<const SymbolVar> captured) {
   Network ranked;
   try {
     ranked = with_input_ranks(body, shapes);
+  } catch (const AbortedError&) {
+    throw;
   } catch (const Error&) {
     // A body that never runs need not suit its inputs.
     ranked = body.clone();

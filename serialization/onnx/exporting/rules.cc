@@ -1,8 +1,8 @@
 #include "graft/serialization/onnx/exporting/rules.h"
 
 #include <algorithm>
-#include <mutex>
 
+#include "graft/dnn/locks.h"
 #include "graft/graph/node_queries.h"
 #include "graft/graph/registration.h"
 #include "graft/opr/cast.h"
@@ -20,11 +20,12 @@ struct Rules {
   }
 
   RuleTable built_in;
-  std::mutex mutex;
+  dnn::Mutex mutex;
   std::map<std::string, Spelling, std::less<>> custom;
 };
 
 Rules& rules() {
+  const dnn::ForkBarrier barrier;
   static Rules instance;
   return instance;
 }

@@ -1,4 +1,5 @@
 // If, Loop and Scan.
+#include "graft/dnn/locks.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/gather.h"
@@ -178,6 +179,7 @@ void add_branches_and_loops(StructuralTable& table) {
 }
 
 const StructuralTable& structural_converters() {
+  const dnn::ForkBarrier barrier;
   static const StructuralTable table = [] {
     StructuralTable all;
     add_branches_and_loops(all);

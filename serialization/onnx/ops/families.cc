@@ -1,8 +1,11 @@
 #include "graft/serialization/onnx/ops/families.h"
 
+#include "graft/dnn/locks.h"
+
 namespace graft::serialization::onnx {
 
 const ConverterTable& built_in_converters() {
+  const dnn::ForkBarrier barrier;
   static const ConverterTable table = [] {
     ConverterTable all;
     for (const auto add :

@@ -1,5 +1,7 @@
 #include "graft/serialization/paddle/ops/families.h"
 
+#include "graft/dnn/locks.h"
+
 namespace graft::serialization::paddle {
 
 void ConverterTable::add(std::string_view type, std::function<SymbolVar(Node&)> convert,
@@ -9,6 +11,7 @@ void ConverterTable::add(std::string_view type, std::function<SymbolVar(Node&)> 
 }
 
 const Converter* find_converter(std::string_view type) {
+  const dnn::ForkBarrier barrier;
   static const ConverterTable table = [] {
     ConverterTable all;
     for (const auto add :
