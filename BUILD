@@ -1,6 +1,7 @@
 exports_files([
     ".clang-tidy",
     "LICENSE",
+    "pyproject.toml",
 ])
 
 filegroup(
@@ -8,3 +9,18 @@ filegroup(
     srcs = glob(["*.md"]),
     visibility = ["//test/docs:__pkg__"],
 )
+
+# For other workspaces, which get that repository from `graft_setup()`.
+[
+    alias(
+        name = name,
+        actual = "@graft_installed//:" + name,
+        tags = ["manual"],
+        visibility = ["//visibility:public"],
+    )
+    for name in [
+        "command",
+        "graft",
+        "testing",
+    ]
+]

@@ -2,15 +2,12 @@
 
 load("//tools/build:defs.bzl", "graft_library")
 load("//tools/build:plugin.bzl", "exported_libraries", "headers_of")
-load("//tools/build:shared_library.bzl", "graft_shared_library")
+load("//tools/build:shared_library.bzl", "graft_shared_library", "on_shared_library")
 load(":public_headers.bzl", "PUBLIC_HEADERS")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files([
-    "exports.lds",
-    "version.h",
-])
+exports_files(["version.h"])
 
 graft_library(
     name = "version",
@@ -70,8 +67,28 @@ graft_library(
     deps = [
         ":graft",
         "//test:auto_opr_checker",
+        "//test:gtest_failures",
         "//test:kernel_checker",
     ],
+)
+
+exported_libraries(
+    name = "whole_testing",
+    visibility = ["//visibility:private"],
+    deps = [":testing"],
+)
+
+# The user's test program brings its own GoogleTest.
+on_shared_library(
+    name = "checkers",
+    visibility = ["//visibility:private"],
+    without = ["//test:gtest_failures"],
+    deps = [":whole_testing"],
+)
+
+graft_shared_library(
+    name = "libgraft_testing.so",
+    deps = [":checkers"],
 )
 
 filegroup(

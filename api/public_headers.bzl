@@ -39,7 +39,7 @@ _NAMES = {
         import
     """,
     "test": """
-        auto_opr_checker input_generators kernel_checker operator_checker
+        auto_opr_checker gtest_failures input_generators kernel_checker operator_checker
     """,
     "train": """
         dataset fit gradients group options trainer

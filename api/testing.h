@@ -5,4 +5,5 @@
 
 #include "graft/graft.h"
 #include "graft/test/auto_opr_checker.h"
+#include "graft/test/gtest_failures.h"
 #include "graft/test/kernel_checker.h"

@@ -5,6 +5,18 @@ load("//tools/build:defs.bzl", "graft_library", "layer_visibility")
 package(default_visibility = layer_visibility("api"))
 
 graft_library(
+    name = "gtest_failures",
+    srcs = ["gtest_failures.cc"],
+    hdrs = [
+        "failure.h",
+        "gtest_failures.h",
+    ],
+    copts = ["-O0"],
+    deps = ["@env//:gtest"],
+    alwayslink = True,
+)
+
+graft_library(
     name = "kernel_checker",
     srcs = [
         "guarded_buffer.cc",
@@ -15,9 +27,9 @@ graft_library(
         "kernel_checker.h",
     ],
     deps = [
+        ":gtest_failures",
         ":input_generators",
         "//graph:tensor",
-        "@env//:gtest",
     ],
 )
 
@@ -49,12 +61,12 @@ graft_library(
         "operator_checker.h",
     ],
     deps = [
+        ":gtest_failures",
         ":input_generators",
         "//gopt",
         "//graph",
         "//opr",
         "//serialization:graft_file",
-        "@env//:gtest",
     ],
 )
 

@@ -1,7 +1,5 @@
 #include "graft/test/kernel_checker.h"
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
 
 #include "graft/dnn/float_mode.h"
@@ -9,12 +7,32 @@
 #include "graft/dnn/text.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/dnn/widening.h"
+#include "graft/test/failure.h"
 #include "graft/test/guarded_buffer.h"
 
 namespace graft {
 namespace {
 
 using Tensors = std::vector<HostTensorND>;
+
+// What the checker is doing, for its complaints.
+thread_local std::string activity;
+
+class Trace {
+ public:
+  explicit Trace(const std::string& step) : length_(activity.size()) { activity += step + ": "; }
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace() { activity.resize(length_); }
+
+ private:
+  size_t length_;
+};
+
+template <class... Pieces>
+void expect_that(bool condition, const Pieces&... complaint) {
+  if (!condition) detail::report_failure(cat(activity, complaint...));
+}
 
 Tolerance default_tolerance(DType dtype) {
   return {.relative = dnn::half_epsilon(dtype), .of_largest = 1e-4};
@@ -62,10 +80,10 @@ Tensors execute(const dnn::Kernel& kernel, const dnn::Problem& problem, const Te
               args.output_pitch});
 
   for (size_t i = 0; i < buffers.size(); ++i) {
-    EXPECT_TRUE(buffers[i].guards_intact())
-        << "wrote outside buffer " << i << " (inputs, outputs, packed copies, workspace, state)";
+    expect_that(buffers[i].guards_intact(), "wrote outside buffer ", i,
+                " (inputs, outputs, packed copies, workspace, state)");
     if (i < inputs.size() && i != overwritten) {
-      EXPECT_TRUE(buffers[i].load().identical_to(stored[i])) << "changed input " << i;
+      expect_that(buffers[i].load().identical_to(stored[i]), "changed input ", i);
     }
   }
   Tensors outputs;
@@ -119,7 +137,7 @@ KernelChecker& KernelChecker::expect_algorithms(std::vector<std::string> names) 
 
 KernelChecker& KernelChecker::run(const std::vector<TensorLayout>& inputs,
                                   const std::vector<TensorLayout>& outputs) {
-  SCOPED_TRACE(cat(operation_.name(), " from ", inputs, " to ", outputs));
+  const Trace trace(cat(operation_.name(), " from ", inputs, " to ", outputs));
   Tensors values;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto custom = generators_.find(i);
@@ -134,7 +152,7 @@ KernelChecker& KernelChecker::run(const std::vector<TensorLayout>& inputs,
 
 KernelChecker& KernelChecker::run_known(const Tensors& inputs, const Tensors& expected) {
   const dnn::Problem problem{layouts_of(inputs), layouts_of(expected), 1, lasting_};
-  SCOPED_TRACE(cat(operation_.name(), " from ", problem.inputs, " to ", problem.outputs));
+  const Trace trace(cat(operation_.name(), " from ", problem.inputs, " to ", problem.outputs));
   check_algorithms(problem, inputs, expected);
   return *this;
 }
@@ -143,7 +161,7 @@ void KernelChecker::check_algorithms(dnn::Problem problem, const Tensors& inputs
                                      const Tensors& expected) const {
   const std::vector<std::string_view> natively = operation_.applicable(problem);
   for (const std::string& name : expected_algorithms_) {
-    EXPECT_TRUE(std::ranges::count(natively, name) > 0) << name << " does not apply";
+    expect_that(std::ranges::count(natively, name) > 0, name, " does not apply");
   }
   const std::vector<dnn::InstructionSet> sets = dnn::supported_instruction_sets();
   for (const dnn::InstructionSet set : sets) {
@@ -154,7 +172,7 @@ void KernelChecker::check_algorithms(dnn::Problem problem, const Tensors& inputs
       for (const std::string_view name : names) {
         const bool is_reference = name == names.back();
         if (is_reference && (set != sets.back() || threads == 1)) continue;  // Slow, and the same.
-        SCOPED_TRACE(cat("algorithm ", name, " on ", set, " with ", threads, " threads"));
+        const Trace trace(cat("algorithm ", name, " on ", set, " with ", threads, " threads"));
         const dnn::Kernel kernel = operation_.bind(problem, {.preferred = {std::string(name)}});
         check_kernel(kernel, problem, inputs, expected);
       }
@@ -167,13 +185,12 @@ void KernelChecker::check_kernel(const dnn::Kernel& kernel, const dnn::Problem& 
   const Tensors actual = execute(kernel, problem, inputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     const Tolerance tolerance = tolerance_.value_or(default_tolerance(expected[i].dtype()));
-    if (const auto mismatch = compare(expected[i], actual[i], tolerance).mismatch) {
-      ADD_FAILURE() << "output " << i << ": " << *mismatch;
-    }
+    const auto mismatch = compare(expected[i], actual[i], tolerance).mismatch;
+    expect_that(!mismatch, "output ", i, ": ", mismatch.value_or(""));
   }
   const auto expect_same_bits = [&](const Tensors& again, const std::string& how) {
     for (size_t i = 0; i < actual.size(); ++i) {
-      EXPECT_TRUE(again[i].identical_to(actual[i])) << "output " << i << " differs " << how;
+      expect_that(again[i].identical_to(actual[i]), "output ", i, " differs ", how);
     }
   };
   if (problem.threads > 1) expect_same_bits(execute(kernel, problem, inputs), "on a second run");

@@ -1,7 +1,5 @@
 #include "graft/test/operator_checker.h"
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -11,6 +9,7 @@
 #include "graft/graph/comparison.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/io.h"
+#include "graft/test/failure.h"
 #include "graft/test/graph_variants.h"
 #include "graft/test/network_runner.h"
 
@@ -167,15 +166,15 @@ class OperatorChecker::State {
       check(make_inputs(shapes), options);
     } catch (const std::exception& error) {
       failed_ = true;
-      ADD_FAILURE() << cat("AutoOprChecker, run ", nr_runs_, " on the shapes ", shapes,
-                           reuses ? " with the functions of the run before: " : ": ", error.what());
+      report_failure(cat("AutoOprChecker, run ", nr_runs_, " on the shapes ", shapes,
+                         reuses ? " with the functions of the run before: " : ": ", error.what()));
     }
   }
 
   void finish() {
     if (!failed_ && nr_runs_ < least_runs) {
-      ADD_FAILURE() << cat("AutoOprChecker: expected at least ", least_runs, " runs, got ",
-                           nr_runs_);
+      report_failure(
+          cat("AutoOprChecker: expected at least ", least_runs, " runs, got ", nr_runs_));
       return;
     }
     const std::scoped_lock lock(coverage().mutex);

@@ -1,5 +1,6 @@
 load("//tools/build:defs.bzl", "graft_binary", "graft_library")
 load("//tools/build:plugin.bzl", "exported_libraries")
+load("//tools/build:shared_library.bzl", "on_shared_library")
 
 # Parsing and printing gain nothing from -O2, which makes their libraries slow to compile.
 graft_library(
@@ -33,6 +34,19 @@ graft_binary(
     srcs = ["command/main.cc"],
     visibility = ["//test:__subpackages__"],
     deps = [":command_and_api"],
+)
+
+on_shared_library(
+    name = "command_on_shared_library",
+    deps = [":command"],
+)
+
+# The command of the packages.
+graft_binary(
+    name = "installed_graft",
+    srcs = ["command/main.cc"],
+    visibility = ["//tools/package:__pkg__"],
+    deps = [":command_on_shared_library"],
 )
 
 graft_binary(

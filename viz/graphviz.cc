@@ -20,7 +20,9 @@ std::string find_dot(const GraphvizOptions& options) {
   if (!options.program.empty()) return options.program;
   const char* chosen = std::getenv("GRAFT_DOT");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  return access(GRAFT_ENVIRONMENT_DOT, X_OK) == 0 ? GRAFT_ENVIRONMENT_DOT : "dot";
+  // Volatile, so that the path is in the library once and whole, where packaging overwrites it.
+  const char* const volatile built_with = GRAFT_ENVIRONMENT_DOT;
+  return access(built_with, X_OK) == 0 ? built_with : "dot";
 }
 
 void check_success(const ProcessResult& result, const std::string& program,

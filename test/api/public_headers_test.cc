@@ -25,7 +25,7 @@ TEST(PublicHeaders, IncludeOnlyOneAnotherAndTheStandardLibrary) {
   for (const auto& [header, list] : includes) {
     for (const std::string& included : list) {
       const bool is_standard = included[0] == '<' && included.find_first_of("./") == included.npos;
-      const bool is_gtest = header == "\"graft/testing.h\"" && included == "<gtest/gtest.h>";
+      const bool is_gtest = header.starts_with("\"graft/test") && included == "<gtest/gtest.h>";
       EXPECT_TRUE(is_standard || is_gtest || includes.contains(included))
           << header << " includes " << included << ", which api/public_headers.bzl does not list";
     }

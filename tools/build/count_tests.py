@@ -1,4 +1,7 @@
-"""Prints how many test cases passed and failed, given the build events of one `bazel test`."""
+"""Prints how many test cases passed and failed.
+
+The folder given has the `events` of one `bazel test`, and the XML reports of other suites.
+"""
 
 import json
 import sys
@@ -31,9 +34,9 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
     return counts
 
 
-def main(events: Path) -> None:
+def main(reports: Path) -> None:
     total: Counter[str] = Counter()
-    for line in events.read_text().splitlines():
+    for line in (reports / "events").read_text().splitlines():
         event = json.loads(line)
         if "testResult" in event:
             counts = count_program(event["testResult"])
@@ -42,6 +45,10 @@ def main(events: Path) -> None:
         elif "targetCompleted" in event["id"] and not event.get("completed", {}).get("success"):
             print(f"{event['id']['targetCompleted']['label']}: not built")
             total["failed"] += 1
+    for report in sorted(reports.glob("*.xml")):
+        counts = Counter(case_outcomes(report))
+        print(f"test/{report.stem}: {counts['passed']} of {counts.total()}")
+        total += counts
     skipped = f", {total['skipped']} skipped" if total["skipped"] else ""
     print(f"{total['passed']} passed, {total['failed']} failed{skipped}")
 

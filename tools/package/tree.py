@@ -1,0 +1,63 @@
+"""The relocatable tree that both an installation and the wheel consist of."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .bundle import Bundle
+from .licences import write_licences
+from .metadata import CHECKOUT, version
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the rule `package` lists. `files` are by their places in the tree."""
+
+    files: dict[Path, Path]
+    newer_runtime: Path
+    compiled_in: list[str]
+
+    @staticmethod
+    def read(manifest: Path) -> "Contents":
+        listed = json.loads(manifest.read_text())
+        files = {Path(place): Path(file) for place, file in listed["files"].items()}
+        return Contents(files, Path(listed["newer_runtime"]), listed["compiled_in"])
+
+
+def write_tree(contents: Contents, root: Path, licences: Path) -> None:
+    binaries = {}
+    for place, source in contents.files.items():
+        data = source.read_bytes()
+        if data.startswith(b"\x7fELF"):
+            binaries[place] = source
+            continue
+        target = root / place
+        if source.suffix == ".in":
+            target, data = target.with_suffix(""), data.replace(b"@VERSION@", version().encode())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+    bundle = Bundle(binaries, contents.newer_runtime)
+    bundle.write(root)
+    others = bundle.libraries.keys() - {contents.newer_runtime.name}
+    write_licences(licences, contents.compiled_in, others)
+    shutil.copyfile(CHECKOUT / "LICENSE", licences / "LICENSE")
+
+
+def files_under(root: Path) -> list[Path]:
+    return sorted(file.relative_to(root) for file in root.rglob("*") if file.is_file())
+
+
+def install(contents: Contents, prefix: Path) -> str:
+    # Files are renamed into place: a failure leaves the old ones, and running programs keep theirs.
+    with tempfile.TemporaryDirectory(prefix=".graft-", dir=prefix) as folder:
+        staged = Path(folder)
+        write_tree(contents, staged, staged / "share/licenses/graft")
+        places = files_under(staged)
+        size = sum((staged / place).stat().st_size for place in places)
+        for place in places:
+            (prefix / place).parent.mkdir(parents=True, exist_ok=True)
+        for place in places:
+            (staged / place).replace(prefix / place)
+    return f"installed graft {version()} in {prefix} ({size / 1e6:.0f} MB)"
