@@ -99,3 +99,8 @@ filegroup(
         "version.h",
     ] + PUBLIC_HEADERS,
 )
+
+filegroup(
+    name = "record",
+    srcs = glob(["record/*.txt"]) + ["public_headers.bzl"],
+)

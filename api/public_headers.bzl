@@ -16,8 +16,8 @@ _NAMES = {
     """,
     "graph": """
         attribute binder channels_last comparison context dim executable function graph inference
-        network node operator options pass pattern pattern_rewrite registry rewriter shape subgraph
-        resource_limits tensor tensor_generator text_form weight
+        network node operator options pass pattern pattern_rewrite registry resource_limits rewriter
+        shape subgraph tensor tensor_generator text_form weight
     """,
     "model": """
         calibration check drawing formats inputs interface model named_tensors observer profile

@@ -33,6 +33,7 @@ struct TensorSummary {
   size_t nr_nans = 0;
 };
 
+/// Reads every element once.
 TensorSummary summarize(const HostTensorND& tensor);
 
 }  // namespace graft

@@ -14,3 +14,8 @@ graft_library(
     ],
     alwayslink = True,
 )
+
+filegroup(
+    name = "headers",
+    srcs = glob(["*.h"]),
+)

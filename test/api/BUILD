@@ -6,13 +6,7 @@ graft_test(
     name = "api_test",
     srcs = [
         "add_test.cc",
-        "public_headers_test.cc",
+        "name_conflict_test.cc",
     ],
-    data = ["//api:public_headers"],
-    env = {"PUBLIC_HEADERS": "$(rootpaths //api:public_headers)"},
-    deps = [
-        "//api:testing",
-        "//test:listed_files",
-        "//test:scratch_folder",
-    ],
+    deps = ["//api:testing"],
 )

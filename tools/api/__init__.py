@@ -1,0 +1,1 @@
+"""Reads the public API from the headers, the command and the Python package."""
