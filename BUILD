@@ -7,7 +7,7 @@ exports_files([
 filegroup(
     name = "pages",
     srcs = glob(["*.md"]),
-    visibility = ["//test/docs:__pkg__"],
+    visibility = ["//test:__subpackages__"],
 )
 
 # For other workspaces, which get that repository from `graft_setup()`.

@@ -87,6 +87,52 @@ cc_library(
     visibility = ["@graft//train:__pkg__"],
 )
 
+_PYTHON = ["@graft//python:__pkg__"]
+
+_PACKAGES = "lib/python3.12/site-packages/"
+
+# Headers alone: an extension takes Python's code from the interpreter that loads it.
+cc_library(
+    name = "python",
+    hdrs = glob(["include/python3.12/**"]),
+    defines = ["Py_LIMITED_API=0x030C0000"],
+    includes = ["include/python3.12"],
+    visibility = _PYTHON,
+)
+
+cc_library(
+    name = "numpy",
+    hdrs = glob([_PACKAGES + "numpy/_core/include/**/*.h"]),
+    includes = [_PACKAGES + "numpy/_core/include"],
+    visibility = _PYTHON,
+    deps = [":python"],
+)
+
+cc_library(
+    name = "nanobind",
+    srcs = [_PACKAGES + "nanobind/src/nb_combined.cpp"],
+    copts = [
+        "-fno-strict-aliasing",
+        "-fvisibility=hidden",
+    ],
+    # The domain keeps its state apart from that of other extensions.
+    defines = [
+        "NB_COMPACT_ASSERTIONS",
+        "NB_DOMAIN=graft",
+    ],
+    includes = [
+        _PACKAGES + "nanobind/ext/robin_map/include",
+        _PACKAGES + "nanobind/include",
+    ],
+    linkstatic = True,
+    textual_hdrs = glob([
+        _PACKAGES + "nanobind/**/*.h",
+        _PACKAGES + "nanobind/src/*.cpp",
+    ]),
+    visibility = _PYTHON,
+    deps = [":python"],
+)
+
 cc_library(name = "json")
 
 cc_library(name = "cli11")

@@ -1,0 +1,69 @@
+"""The functions of the operator Elemwise, as `opr.relu` and the like."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _graph, _native, _operands, _operators
+
+# What the attributes alpha and beta mean, for the functions that read them.
+_CONSTANTS = {
+    "Clip": ("low", "high"),
+    "Elu": ("alpha",),
+    "HardSigmoid": ("alpha", "beta"),
+    "HardSwish": ("alpha", "beta"),
+    "LeakyRelu": ("alpha",),
+}
+_ARITIES = _native.elementwise_arities()
+
+
+def _spelling(mode: str) -> str:
+    name = re.sub("(?<=.)(?=[A-Z])", "_", mode).lower()
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+MODES = {_spelling(mode): mode for mode in _ARITIES}
+
+
+def apply(mode: str, *operands: object, name: str = "", **attributes: float) -> _graph.Var:
+    """Whatever is not a variable takes the variables' element type."""
+    graph = _operands.graph_of(mode, operands)
+    conditions, values = (operands[:1], operands[1:]) if mode == "Where" else ((), operands)
+    dtype = _operands.leading_dtype(values)
+    if dtype is None and any(isinstance(value, _graph.Var) for value in values):
+        dtype = np.dtype(np.bool_)
+    elif dtype is None and any(isinstance(value, float) for value in values):
+        dtype = np.dtype(np.float32)
+    inputs = [_operands.as_variable(graph, condition) for condition in conditions]
+    inputs += [_operands.as_variable(graph, value, dtype) for value in values]
+    operator = _native.create_operator("Elemwise", {"mode": mode, **attributes})
+    return _native.insert(operator, inputs, name)[0]
+
+
+def function_for(spelling: str) -> Callable[..., _graph.Var]:
+    mode = MODES[spelling]
+    arity = _ARITIES[mode]
+    operands = (
+        ["condition", "a", "b"] if mode == "Where" else list("abc"[:arity] if arity > 1 else "x")
+    )
+    constants = _CONSTANTS.get(mode, ())
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(name, kind, annotation="Operand") for name in operands]
+    parameters += [inspect.Parameter(name, kind, annotation="float") for name in constants]
+    signature = inspect.Signature([*parameters, _operators.NODE_NAME], return_annotation="Var")
+
+    def build(given: dict[str, Any]) -> _graph.Var:
+        attributes = {
+            key: given[name] for key, name in zip(("alpha", "beta"), constants, strict=False)
+        }
+        inputs = [given[name] for name in operands]
+        return apply(mode, *inputs, name=given.get("name", ""), **attributes)
+
+    description = f"The function {mode} of each element, with broadcasting."
+    return _operators.make_function(spelling, description, signature, build)

@@ -1,0 +1,140 @@
+"""NumPy's operations where they are not just one node."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _elementwise, _graph, _operands, _operators
+from ._errors import Error
+from ._types import is_floating
+
+
+def size_of_axis(x: _graph.Var, axis: int) -> _graph.Var:
+    return _operators.apply("Gather", _operators.apply("GetVarShape", x), axis)
+
+
+def _unpacked(arguments: Sequence[Any]) -> Any:
+    """The one list among `arguments`, or else those: `f(2, 3)` means `f((2, 3))`."""
+    if len(arguments) != 1:
+        return arguments
+    only = arguments[0]
+    return only if isinstance(only, list | tuple) or getattr(only, "ndim", 0) != 0 else arguments
+
+
+def reshape(x: _graph.Var, shape: Sequence[object]) -> _graph.Var:
+    return _operators.apply("Reshape", x, _unpacked(shape))
+
+
+def transpose(x: _graph.Var, order: Sequence[object]) -> _graph.Var:
+    if not order:
+        if x.ndim is None:
+            raise Error(f"expected a known rank to reverse the axes of {x.name!r}, got {x.type}")
+        order = range(x.ndim)[::-1]
+    return _operators.apply("Transpose", x, order=list(_unpacked(order)))
+
+
+def reduce(mode: str, x: _graph.Var, axis: _graph.Axes, keepdims: bool) -> _graph.Var:
+    if mode == "Mean" and not is_floating(x.dtype):
+        x = x.astype(np.float64)
+    elif mode in ("Sum", "Product") and not is_floating(x.dtype):
+        x = x.astype(np.uint64 if x.dtype.kind == "u" else np.int64)
+    axes = [] if axis is None else [operator.index(each) for each in np.ravel(axis)]
+    if axis is not None and not axes:
+        return x
+    return _operators.apply("Reduce", x, mode=mode, axes=axes, keep_dims=bool(keepdims))
+
+
+def arg_reduce(x: _graph.Var, axis: int | None, *, largest: bool) -> _graph.Var:
+    if axis is None:
+        x, axis = x.reshape(-1), 0
+    return _operators.apply("ArgReduce", x, axis=axis, largest=largest, keep_dims=False)
+
+
+def divide(a: object, b: object) -> _graph.Var:
+    if not any(isinstance(side, _graph.Var) and is_floating(side.dtype) for side in (a, b)):
+        a, b = (
+            side.astype(np.float64) if isinstance(side, _graph.Var) else side for side in (a, b)
+        )
+    return _elementwise.apply("Div", a, b)
+
+
+def floor_divide(a: object, b: object) -> _graph.Var:
+    remainder = _elementwise.apply("Mod", a, b)
+    if is_floating(remainder.dtype):
+        # Rounding the quotient itself down would be wrong where it has been rounded up.
+        multiple = _elementwise.apply("Sub", a, remainder)
+        return _elementwise.apply("Round", _elementwise.apply("Div", multiple, b))
+    was_rounded_up = _elementwise.apply("NotEqual", remainder, _elementwise.apply("Fmod", a, b))
+    return _elementwise.apply("Div", a, b) - was_rounded_up.astype(remainder.dtype)
+
+
+def matmul(a: object, b: object) -> _graph.Var:
+    graph, dtype = _operands.graph_of("MatrixMul", (a, b)), _operands.leading_dtype((a, b))
+    left, right = (_operands.as_variable(graph, side, dtype) for side in (a, b))
+    added = []
+    if left.ndim == 1:
+        left = left[None]
+        added.append(-2)
+    if right.ndim == 1:
+        right = right[:, None]
+        added.append(-1)
+    product = _operators.apply("MatrixMul", left, right)
+    return _operators.apply("Squeeze", product, added) if added else product
+
+
+def _truth(value: object) -> object:
+    if not isinstance(value, _graph.Var):
+        return np.asarray(value, np.bool_)
+    return value.astype(np.bool_)
+
+
+_MODES_OF_UFUNCS = {
+    "absolute": "Abs",
+    "add": "Add",
+    "arccos": "Acos",
+    "arccosh": "Acosh",
+    "arcsin": "Asin",
+    "arcsinh": "Asinh",
+    "arctan": "Atan",
+    "arctan2": "Atan2",
+    "arctanh": "Atanh",
+    "bitwise_and": "And",
+    "bitwise_or": "Or",
+    "bitwise_xor": "Xor",
+    "invert": "Not",
+    "isinf": "IsInf",
+    "isnan": "IsNan",
+    "left_shift": "ShiftLeft",
+    "maximum": "Max",
+    "minimum": "Min",
+    "multiply": "Mul",
+    "negative": "Negate",
+    "power": "Pow",
+    "remainder": "Mod",
+    "right_shift": "ShiftRight",
+    "rint": "Round",
+    "subtract": "Sub",
+}
+_OTHER_UFUNCS: dict[str, Callable[..., _graph.Var]] = {
+    "divide": divide,
+    "floor_divide": floor_divide,
+    "greater": lambda a, b: _elementwise.apply("Less", b, a),
+    "greater_equal": lambda a, b: _elementwise.apply("LessEqual", b, a),
+    "matmul": matmul,
+    "square": lambda x: x * x,
+}
+
+
+def apply_ufunc(name: str, inputs: Sequence[object]) -> Any:
+    """NumPy's ufunc of this name, or NotImplemented."""
+    if name in _OTHER_UFUNCS:
+        return _OTHER_UFUNCS[name](*inputs)
+    if name.startswith("logical_"):
+        return _elementwise.apply(name.removeprefix("logical_").title(), *map(_truth, inputs))
+    # The rest, such as exp and less_equal, have NumPy's names.
+    mode = _MODES_OF_UFUNCS.get(name) or _elementwise.MODES.get(name)
+    return NotImplemented if mode is None else _elementwise.apply(mode, *inputs)
