@@ -44,6 +44,14 @@ std::byte* map_scratch() {
   return static_cast<std::byte*>(memory);
 }
 
+// A worker serves every caller, but inherits the mask of the first, which a server may have pinned.
+void use_processors_of_process() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) {
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+  }
+}
+
 void futex(Word& word, int operation, uint32_t value) {
   syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
 }
@@ -178,6 +186,7 @@ class Pool {
     Worker& worker = *static_cast<Worker*>(argument);
     Pool& pool = *worker.pool;
     pthread_setname_np(pthread_self(), "graft-worker");
+    use_processors_of_process();
     spare_scratch = worker.scratch;
     for (;;) {
       worker.state.wait_for(LaneState::Offered);

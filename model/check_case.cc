@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graft/graph/entry_point.h"
 #include "graft/model/check.h"
 #include "graft/model/folder.h"
 #include "graft/model/inputs.h"
@@ -56,26 +57,29 @@ bool is_case(const fs::path& path) {
 }
 
 CheckReport check_case(Model& model, const fs::path& folder, const Tolerance& tolerance) {
-  const std::vector<fs::path> data_sets = data_sets_of(folder);
-  if (data_sets.empty()) {
-    fail<FileError>("expected test_data_set_0 in ", quote(folder.string()), ", found no data set");
-  }
-  CheckReport report;
-  for (const fs::path& data_set : data_sets) {
-    const std::string label = data_set.filename();
-    try {
-      const NamedTensors stored = load_numbered(data_set, "output", model.outputs());
-      const NamedTensors actual = model.run(load_numbered(data_set, "input", model.inputs()));
-      for (size_t i = 0; i < stored.size(); ++i) {
-        report.outputs.push_back(
-            {label, model.outputs()[i].name, compare(stored[i], actual[i], tolerance)});
-      }
-    } catch (Error& error) {
-      error.add_context(printable(label));
-      throw;
+  return entry_point([&] {
+    const std::vector<fs::path> data_sets = data_sets_of(folder);
+    if (data_sets.empty()) {
+      fail<FileError>("expected test_data_set_0 in ", quote(folder.string()),
+                      ", found no data set");
     }
-  }
-  return report;
+    CheckReport report;
+    for (const fs::path& data_set : data_sets) {
+      const std::string label = data_set.filename();
+      try {
+        const NamedTensors stored = load_numbered(data_set, "output", model.outputs());
+        const NamedTensors actual = model.run(load_numbered(data_set, "input", model.inputs()));
+        for (size_t i = 0; i < stored.size(); ++i) {
+          report.outputs.push_back(
+              {label, model.outputs()[i].name, compare(stored[i], actual[i], tolerance)});
+        }
+      } catch (Error& error) {
+        error.add_context(printable(label));
+        throw;
+      }
+    }
+    return report;
+  });
 }
 
 }  // namespace graft

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "graft/dnn/widening.h"
+#include "graft/graph/entry_point.h"
 #include "graft/graph/node_queries.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/pass.h"
@@ -190,7 +191,7 @@ std::string Divergence::to_string() const {
 
 CheckReport check_optimization(const Network& network, const NamedTensors& inputs,
                                const CompileOptions& options, const Tolerance& tolerance) {
-  return Checker(network, inputs, options, tolerance).check();
+  return entry_point([&] { return Checker(network, inputs, options, tolerance).check(); });
 }
 
 }  // namespace graft

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/operator.h"
 #include "graft/serialization/file.h"
 #include "graft/viz/hdf5.h"
@@ -47,15 +48,17 @@ std::unique_ptr<viz::Plotter> plotter_for(const std::filesystem::path& path,
 
 void draw(const Network& network, const std::filesystem::path& path, const viz::Parser& parser,
           const viz::GraphvizOptions& options) {
-  const std::unique_ptr<viz::Plotter> plotter = plotter_for(path, options);
-  // A bad path is known before the wait, and an interrupted wait leaves no temporary file.
-  std::error_code unknown;
-  if (!std::filesystem::is_fifo(path, unknown)) serialization::OutputFile::make_fs(path);
-  viz::plot(network, *plotter, parser);
-  const std::string bytes = plotter->render();
-  const auto file = serialization::OutputFile::make_fs(path);
-  file->write(bytes);
-  file->commit();
+  entry_point([&] {
+    const std::unique_ptr<viz::Plotter> plotter = plotter_for(path, options);
+    // A bad path is known before the wait, and an interrupted wait leaves no temporary file.
+    std::error_code unknown;
+    if (!std::filesystem::is_fifo(path, unknown)) serialization::OutputFile::make_fs(path);
+    viz::plot(network, *plotter, parser);
+    const std::string bytes = plotter->render();
+    const auto file = serialization::OutputFile::make_fs(path);
+    file->write(bytes);
+    file->commit();
+  });
 }
 
 ProfileParser::ProfileParser(const Profile& profile, Options options) : DefaultParser(options) {

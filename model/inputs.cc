@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/evaluate.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/model/array_conversion.h"
@@ -84,51 +85,55 @@ HostTensorND load_tensor(const std::filesystem::path& path, const PictureOptions
 HostTensorND load_input(const std::filesystem::path& path, const TensorInfo& input,
                         const PictureOptions& picture,
                         const std::function<void(const std::string&)>& warn) {
-  const auto file = InputFile::make_fs(path);
-  if (!is_picture(*file)) return load_array_for(input, *file, picture, warn);
+  return entry_point([&]() -> HostTensorND {
+    const auto file = InputFile::make_fs(path);
+    if (!is_picture(*file)) return load_array_for(input, *file, picture, warn);
 
-  const Shape wanted = batch_shape(input);
-  const bool channels_last = !counts_channels(wanted[1]) && counts_channels(wanted[3]);
-  const Dim& channels = wanted[channels_last ? 3 : 1];
-  PictureOptions options = picture;
-  options.format = channels_last ? dnn::Format::NHWC : dnn::Format::NCHW;
-  if (counts_channels(channels)) options.channels = static_cast<int>(channels.value());
-  if (!is_floating(input.type.dtype)) options.white = 255;
-  HostTensorND tensor = load_picture(*file, options);
+    const Shape wanted = batch_shape(input);
+    const bool channels_last = !counts_channels(wanted[1]) && counts_channels(wanted[3]);
+    const Dim& channels = wanted[channels_last ? 3 : 1];
+    PictureOptions options = picture;
+    options.format = channels_last ? dnn::Format::NHWC : dnn::Format::NCHW;
+    if (counts_channels(channels)) options.channels = static_cast<int>(channels.value());
+    if (!is_floating(input.type.dtype)) options.white = 255;
+    HostTensorND tensor = load_picture(*file, options);
 
-  const int rows = channels_last ? 1 : 2;
-  TensorShape shape = tensor.shape();
-  for (const int axis : {rows, rows + 1}) {
-    if (wanted[axis].is_known()) shape[axis] = wanted[axis].value();
-  }
-  if (shape != tensor.shape()) {
-    if (warn) {
-      warn(cat("resizing ", file->name(), " from ", tensor.shape(rows + 1), 'x', tensor.shape(rows),
-               " to ", shape[rows + 1], 'x', shape[rows], " pixels"));
+    const int rows = channels_last ? 1 : 2;
+    TensorShape shape = tensor.shape();
+    for (const int axis : {rows, rows + 1}) {
+      if (wanted[axis].is_known()) shape[axis] = wanted[axis].value();
     }
-    tensor = resized(tensor, shape);
-  }
-  if (!is_floating(input.type.dtype)) {
-    for (float& x : std::span(tensor.ptr<float>(), tensor.size())) x = std::round(x);
-  }
-  if (input.type.shape.has_rank() && input.type.shape.rank() == 3) {
-    tensor = tensor.reshaped({shape[1], shape[2], shape[3]});
-  }
-  return tensor.astype(input.type.dtype);
+    if (shape != tensor.shape()) {
+      if (warn) {
+        warn(cat("resizing ", file->name(), " from ", tensor.shape(rows + 1), 'x',
+                 tensor.shape(rows), " to ", shape[rows + 1], 'x', shape[rows], " pixels"));
+      }
+      tensor = resized(tensor, shape);
+    }
+    if (!is_floating(input.type.dtype)) {
+      for (float& x : std::span(tensor.ptr<float>(), tensor.size())) x = std::round(x);
+    }
+    if (input.type.shape.has_rank() && input.type.shape.rank() == 3) {
+      tensor = tensor.reshaped({shape[1], shape[2], shape[3]});
+    }
+    return tensor.astype(input.type.dtype);
+  });
 }
 
 HostTensorND seeded_input(SymbolVar input, uint64_t seed) {
-  const TensorType& type = input->example().type;
-  GRAFT_CHECK(type.shape.has_rank(), "cannot invent the input ", quote(input.name()),
-              ", whose rank is unknown: give its shape");
-  const int64_t open_size = type.shape.rank() == 4 ? 224 : 32;
-  TensorShape shape;
-  for (const Dim& dim : type.shape.dims()) {
-    shape.push_back(dim.is_known() ? dim.value() : (shape.ndim == 0 ? 1 : open_size));
-  }
-  HostTensorND tensor(shape, is_floating(type.dtype) ? type.dtype : DType::Int8);
-  Random(seed).fill_uniform(tensor, 0, 1);
-  return tensor.astype(type.dtype);
+  return entry_point([&] {
+    const TensorType& type = input->example().type;
+    GRAFT_CHECK(type.shape.has_rank(), "cannot invent the input ", quote(input.name()),
+                ", whose rank is unknown: give its shape");
+    const int64_t open_size = type.shape.rank() == 4 ? 224 : 32;
+    TensorShape shape;
+    for (const Dim& dim : type.shape.dims()) {
+      shape.push_back(dim.is_known() ? dim.value() : (shape.ndim == 0 ? 1 : open_size));
+    }
+    HostTensorND tensor(shape, is_floating(type.dtype) ? type.dtype : DType::Int8);
+    Random(seed).fill_uniform(tensor, 0, 1);
+    return tensor.astype(type.dtype);
+  });
 }
 
 }  // namespace graft

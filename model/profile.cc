@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/node_queries.h"
 #include "graft/graph/operator.h"
 #include "graft/graph/weight.h"
@@ -131,44 +132,51 @@ class Recorder {
 }  // namespace
 
 void Profile::compare_with(const dnn::MachineLimits& limits) {
-  // A node without arithmetic, such as the lookup of an embedding, reads no more than it writes.
-  const auto weights_read = [](const NodeCost& node) {
-    return std::min(node.weight_bytes, node.flops > 0 ? INFINITY : node.bytes - node.weight_bytes);
-  };
-  double all_weights = 0;
-  for (const NodeCost& node : nodes) all_weights += weights_read(node);
-  for (NodeCost& node : nodes) {
-    const double rate = node.is_int8 ? limits.int8_gops_per_second : limits.gflops_per_second;
-    const double activations = node.bytes - node.weight_bytes;
-    node.arithmetic_ms = node.flops / rate / 1e6;
-    node.memory_ms = limits.reading_ms(activations, activations) +
-                     limits.reading_ms(weights_read(node), all_weights);
-  }
-  operators = by_operator(nodes);
+  entry_point([&] {
+    // A node without arithmetic, such as the lookup of an embedding, reads no more than it writes.
+    const auto weights_read = [](const NodeCost& node) {
+      return std::min(node.weight_bytes,
+                      node.flops > 0 ? INFINITY : node.bytes - node.weight_bytes);
+    };
+    double all_weights = 0;
+    for (const NodeCost& node : nodes) all_weights += weights_read(node);
+    for (NodeCost& node : nodes) {
+      const double rate = node.is_int8 ? limits.int8_gops_per_second : limits.gflops_per_second;
+      const double activations = node.bytes - node.weight_bytes;
+      node.arithmetic_ms = node.flops / rate / 1e6;
+      node.memory_ms = limits.reading_ms(activations, activations) +
+                       limits.reading_ms(weights_read(node), all_weights);
+    }
+    operators = by_operator(nodes);
+  });
 }
 
 Timing time_runs(Model& model, const NamedTensors& inputs, double seconds) {
-  constexpr size_t most_runs = size_t{1} << 24;  // Bounds the memory of the samples.
-  model.run(inputs);
-  std::vector<double> samples;
-  repeat(seconds, most_runs, [&] {
-    const Clock::time_point start = Clock::now();
+  return entry_point([&]() -> Timing {
+    constexpr size_t most_runs = size_t{1} << 24;  // Bounds the memory of the samples.
     model.run(inputs);
-    samples.push_back(to_ms(Clock::now() - start));
+    std::vector<double> samples;
+    repeat(seconds, most_runs, [&] {
+      const Clock::time_point start = Clock::now();
+      model.run(inputs);
+      samples.push_back(to_ms(Clock::now() - start));
+    });
+    return {samples.size(), quantile(samples, 0.5), quantile(samples, 0), quantile(samples, 0.9)};
   });
-  return {samples.size(), quantile(samples, 0.5), quantile(samples, 0), quantile(samples, 0.9)};
 }
 
 Profile profile(Model& model, const NamedTensors& inputs, double seconds) {
-  model.run(inputs);
-  Recorder recorder;
-  const ScopedObserver observer(model.context(),
-                                [&](const StepReport& step) { recorder.record(step); });
-  repeat(seconds, 1000, [&] {
-    recorder.start_run();
-    model.context().run();
+  return entry_point([&] {
+    model.run(inputs);
+    Recorder recorder;
+    const ScopedObserver observer(model.context(),
+                                  [&](const StepReport& step) { recorder.record(step); });
+    repeat(seconds, 1000, [&] {
+      recorder.start_run();
+      model.context().run();
+    });
+    return recorder.finish();
   });
-  return recorder.finish();
 }
 
 }  // namespace graft

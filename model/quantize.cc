@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/node_queries.h"
 #include "graft/model/quantize_measures.h"
 #include "graft/opr/integer_products.h"
@@ -191,18 +192,22 @@ class Quantizer {
 
 Quantized quantize(const Network& network, const QuantizeConfig& config,
                    const Calibration& calibration) {
-  config.check();
-  network.check_interface();
-  check_is_float(network);
-  check_has_samples(config, calibration);
-  return Quantizer(network, config, calibration).run();
+  return entry_point([&] {
+    config.check();
+    network.check_interface();
+    check_is_float(network);
+    check_has_samples(config, calibration);
+    return Quantizer(network, config, calibration).run();
+  });
 }
 
 Network realize_quantization(const Network& simulated) {
-  GRAFT_CHECK(is_simulated(simulated),
-              "expected a model that was quantized with do_simulation, got one without a "
-              "FakeQuantize node");
-  return gopt::realize(simulated);
+  return entry_point([&] {
+    GRAFT_CHECK(is_simulated(simulated),
+                "expected a model that was quantized with do_simulation, got one without a "
+                "FakeQuantize node");
+    return gopt::realize(simulated);
+  });
 }
 
 }  // namespace graft

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/error_context.h"
 #include "graft/graph/graph.h"
 #include "graft/graph/node_queries.h"
@@ -192,23 +193,25 @@ class Backpropagation {
 
 SymbolVarArray grad(const SymbolVarArray& outputs, const SymbolVarArray& seeds,
                     const SymbolVarArray& wrts) {
-  GRAFT_CHECK(outputs.size() == seeds.size(), "expected a seed for each of ", outputs.size(),
-              " outputs, got ", seeds.size());
-  for (const SymbolVarArray* vars : {&outputs, &seeds, &wrts}) {
-    for (const SymbolVar var : *vars) {
-      GRAFT_CHECK(is_floating(var.dtype()), "gradients need floating-point tensors, but ",
-                  quote(var.name()), " is ", var.dtype());
-      GRAFT_CHECK(outputs.empty() || &var.graph() == &outputs[0].graph(), quote(var.name()),
-                  " belongs to another graph than ", quote(outputs[0].name()));
+  return entry_point([&] {
+    GRAFT_CHECK(outputs.size() == seeds.size(), "expected a seed for each of ", outputs.size(),
+                " outputs, got ", seeds.size());
+    for (const SymbolVarArray* vars : {&outputs, &seeds, &wrts}) {
+      for (const SymbolVar var : *vars) {
+        GRAFT_CHECK(is_floating(var.dtype()), "gradients need floating-point tensors, but ",
+                    quote(var.name()), " is ", var.dtype());
+        GRAFT_CHECK(outputs.empty() || &var.graph() == &outputs[0].graph(), quote(var.name()),
+                    " belongs to another graph than ", quote(outputs[0].name()));
+      }
     }
-  }
-  const Backpropagation result(outputs, seeds, wrts, {});
-  SymbolVarArray gradients;
-  for (const SymbolVar wrt : wrts) {
-    const SymbolVar gradient = result.gradient(wrt);
-    gradients.push_back(gradient ? gradient : opr::zeros_like(wrt));
-  }
-  return gradients;
+    const Backpropagation result(outputs, seeds, wrts, {});
+    SymbolVarArray gradients;
+    for (const SymbolVar wrt : wrts) {
+      const SymbolVar gradient = result.gradient(wrt);
+      gradients.push_back(gradient ? gradient : opr::zeros_like(wrt));
+    }
+    return gradients;
+  });
 }
 
 SymbolVarArray grad(SymbolVar loss, const SymbolVarArray& wrts) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/memory.h"
 #include "graft/graph/registry.h"
 #include "graft/serialization/graft_container.h"
@@ -311,25 +312,27 @@ class Reader {
 }  // namespace
 
 Network load_graft(const InputFile& file, const LoadOptions& options) {
-  const container::Header header = container::read_header(file);
-  const Bytes bytes = file.bytes();
-  std::unique_ptr<InputFile> aligned;
-  if (file.owner() == nullptr ||
-      reinterpret_cast<uintptr_t>(bytes.data()) % container::alignment != 0) {
-    const std::shared_ptr<std::byte> copy = allocate(bytes.size());
-    std::ranges::copy(bytes, copy.get());
-    aligned = InputFile::make_mem_proxy(std::shared_ptr<const void>(copy), bytes.size());
-  }
-  try {
-    return Reader(aligned != nullptr ? *aligned : file, header).load(options);
-  } catch (UnsupportedError& error) {
-    error.add_context(cat("cannot load ", file.name()));
-    throw;
-  } catch (const AbortedError&) {
-    throw;
-  } catch (const Error& error) {
-    file.reject("is damaged: ", error.what());
-  }
+  return entry_point([&] {
+    const container::Header header = container::read_header(file);
+    const Bytes bytes = file.bytes();
+    std::unique_ptr<InputFile> aligned;
+    if (file.owner() == nullptr ||
+        reinterpret_cast<uintptr_t>(bytes.data()) % container::alignment != 0) {
+      const std::shared_ptr<std::byte> copy = allocate(bytes.size());
+      std::ranges::copy(bytes, copy.get());
+      aligned = InputFile::make_mem_proxy(std::shared_ptr<const void>(copy), bytes.size());
+    }
+    try {
+      return Reader(aligned != nullptr ? *aligned : file, header).load(options);
+    } catch (UnsupportedError& error) {
+      error.add_context(cat("cannot load ", file.name()));
+      throw;
+    } catch (const AbortedError&) {
+      throw;
+    } catch (const Error& error) {
+      file.reject("is damaged: ", error.what());
+    }
+  });
 }
 
 Network load_graft(const std::filesystem::path& path, const LoadOptions& options) {

@@ -1,6 +1,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/registry.h"
 #include "graft/serialization/graft_container.h"
 #include "graft/serialization/graft_file.h"
@@ -248,7 +249,7 @@ class Writer {
 }  // namespace
 
 SaveSummary save_graft(const Network& network, OutputFile& file) {
-  return Writer().save(network, file);
+  return entry_point([&] { return Writer().save(network, file); });
 }
 
 SaveSummary save_graft(const Network& network, const std::filesystem::path& path) {

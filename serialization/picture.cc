@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graft/graph/entry_point.h"
 #include "graft/serialization/raster.h"
 #include "graft/serialization/recognition.h"
 
@@ -99,14 +100,16 @@ HostTensorND to_tensor(const TensorView& view, int channels, const PictureOption
 bool is_picture(const InputFile& file) { return is_png(file) || is_jpeg(file); }
 
 HostTensorND load_picture(const InputFile& file, const PictureOptions& options) {
-  int channels = options.channels;
-  GRAFT_CHECK(channels >= 0 && channels <= 4 && channels != 2,
-              "a picture has 1, 3 or 4 channels, not ", channels);
-  const Raster raster = decode(file);
-  if (channels == 0) channels = raster.samples.shape(2) < 3 ? 1 : 3;
-  return raster.samples.dtype() == DType::Uint8
-             ? to_tensor<uint8_t>(upright(raster), channels, options)
-             : to_tensor<uint16_t>(upright(raster), channels, options);
+  return entry_point([&] {
+    int channels = options.channels;
+    GRAFT_CHECK(channels >= 0 && channels <= 4 && channels != 2,
+                "a picture has 1, 3 or 4 channels, not ", channels);
+    const Raster raster = decode(file);
+    if (channels == 0) channels = raster.samples.shape(2) < 3 ? 1 : 3;
+    return raster.samples.dtype() == DType::Uint8
+               ? to_tensor<uint8_t>(upright(raster), channels, options)
+               : to_tensor<uint16_t>(upright(raster), channels, options);
+  });
 }
 
 HostTensorND load_picture(const std::filesystem::path& path, const PictureOptions& options) {
@@ -114,28 +117,30 @@ HostTensorND load_picture(const std::filesystem::path& path, const PictureOption
 }
 
 void save_png(const HostTensorND& picture, OutputFile& file) {
-  const TensorShape& shape = picture.shape();
-  const int rank = shape.ndim;
-  const int64_t channels = rank >= 3 ? shape[rank - 3] : 1;
-  GRAFT_CHECK(
-      (rank == 2 || rank == 3 || (rank == 4 && shape[0] == 1)) && !picture.empty() &&
-          (channels == 1 || channels == 3 || channels == 4),
-      "expected a picture as [1, C, H, W], [C, H, W] or [H, W] with 1, 3 or 4 channels, got ",
-      shape);
-  HostTensorND samples =
-      allocate_samples(shape[rank - 2], shape[rank - 1], static_cast<int>(channels), DType::Uint8);
-  const HostTensorND floats = picture.astype(DType::Float32);
-  const float scale = is_integer(picture.dtype()) ? 1 : 255;
-  const int64_t pixels = shape.product(rank - 2, rank);
-  const auto* in = floats.ptr<float>();
-  auto* out = samples.ptr<uint8_t>();
-  for (int64_t i = 0; i < pixels; ++i) {
-    for (int64_t c = 0; c < channels; ++c) {
-      const float value = in[c * pixels + i] * scale;
-      *out++ = value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 255.0F))) : 0;
+  entry_point([&] {
+    const TensorShape& shape = picture.shape();
+    const int rank = shape.ndim;
+    const int64_t channels = rank >= 3 ? shape[rank - 3] : 1;
+    GRAFT_CHECK(
+        (rank == 2 || rank == 3 || (rank == 4 && shape[0] == 1)) && !picture.empty() &&
+            (channels == 1 || channels == 3 || channels == 4),
+        "expected a picture as [1, C, H, W], [C, H, W] or [H, W] with 1, 3 or 4 channels, got ",
+        shape);
+    HostTensorND samples = allocate_samples(shape[rank - 2], shape[rank - 1],
+                                            static_cast<int>(channels), DType::Uint8);
+    const HostTensorND floats = picture.astype(DType::Float32);
+    const float scale = is_integer(picture.dtype()) ? 1 : 255;
+    const int64_t pixels = shape.product(rank - 2, rank);
+    const auto* in = floats.ptr<float>();
+    auto* out = samples.ptr<uint8_t>();
+    for (int64_t i = 0; i < pixels; ++i) {
+      for (int64_t c = 0; c < channels; ++c) {
+        const float value = in[c * pixels + i] * scale;
+        *out++ = value > 0 ? static_cast<uint8_t>(std::lround(std::min(value, 255.0F))) : 0;
+      }
     }
-  }
-  encode_png(samples, file);
+    encode_png(samples, file);
+  });
 }
 
 void save_png(const HostTensorND& picture, const std::filesystem::path& path) {

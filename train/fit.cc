@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/entry_point.h"
 #include "graft/graph/tensor_generator.h"
 
 namespace graft::train {
@@ -243,26 +244,30 @@ class Run {
 }  // namespace
 
 Progress fit(Trainer& trainer, const Dataset& data, const FitOptions& options) {
-  check_batch_size(options.batch_size);
-  GRAFT_CHECK(options.epochs >= 0 && options.epochs <= INT64_MAX / 2 / data.size(),
-              "expected a number of epochs that is at least 0 and can be counted, got ",
-              options.epochs);
-  GRAFT_CHECK(options.warmup >= 0 && options.warmup <= 1,
-              "expected a warm-up from 0 to 1 of the steps, got ", options.warmup);
-  const int64_t batch_size = std::min(options.batch_size, data.size());
-  check_data(trainer, data, batch_size);
-  try {
-    if (options.validation) check_data(trainer, *options.validation, batch_size);
-  } catch (Error& error) {
-    error.add_context("validation");
-    throw;
-  }
-  return Run(trainer, data, options).run();
+  return entry_point([&] {
+    check_batch_size(options.batch_size);
+    GRAFT_CHECK(options.epochs >= 0 && options.epochs <= INT64_MAX / 2 / data.size(),
+                "expected a number of epochs that is at least 0 and can be counted, got ",
+                options.epochs);
+    GRAFT_CHECK(options.warmup >= 0 && options.warmup <= 1,
+                "expected a warm-up from 0 to 1 of the steps, got ", options.warmup);
+    const int64_t batch_size = std::min(options.batch_size, data.size());
+    check_data(trainer, data, batch_size);
+    try {
+      if (options.validation) check_data(trainer, *options.validation, batch_size);
+    } catch (Error& error) {
+      error.add_context("validation");
+      throw;
+    }
+    return Run(trainer, data, options).run();
+  });
 }
 
 Score evaluate(Trainer& trainer, const Dataset& data, int64_t batch_size) {
-  check_batch_size(batch_size);
-  return score(trainer, data, std::min(batch_size, data.size()), nullptr).value_or(Score());
+  return entry_point([&] {
+    check_batch_size(batch_size);
+    return score(trainer, data, std::min(batch_size, data.size()), nullptr).value_or(Score());
+  });
 }
 
 }  // namespace graft::train

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/entry_point.h"
 #include "graft/opr/add.h"
 #include "graft/opr/batch_norm.h"
 #include "graft/opr/broadcast.h"
@@ -52,33 +53,35 @@ SymbolVar add_seed(Network& network, const NamedVar& output) {
 }  // namespace
 
 Network gradient_network(const Network& network, const GradientOptions& options) {
-  network.check_interface();
-  GRAFT_CHECK(!options.wrt.empty(), "expected a tensor to take the gradient for, got none");
-  Network result = options.batch_statistics ? with_batch_statistics(network) : network.clone();
-  const NamedVar output = result.outputs.front();
-  GRAFT_CHECK(is_floating(output.var.dtype()), "expected a floating-point first output, got ",
-              output.var.type(), " in ", quote(output.name));
-  std::vector<NamedVar> asked;
-  SymbolVarArray wrts;
-  for (const std::string& pattern : options.wrt) {
-    for (const NamedVar& tensor : tensors_called(result, pattern)) {
-      asked.push_back(tensor);
-      wrts.push_back(tensor.var);
+  return entry_point([&] {
+    network.check_interface();
+    GRAFT_CHECK(!options.wrt.empty(), "expected a tensor to take the gradient for, got none");
+    Network result = options.batch_statistics ? with_batch_statistics(network) : network.clone();
+    const NamedVar output = result.outputs.front();
+    GRAFT_CHECK(is_floating(output.var.dtype()), "expected a floating-point first output, got ",
+                output.var.type(), " in ", quote(output.name));
+    std::vector<NamedVar> asked;
+    SymbolVarArray wrts;
+    for (const std::string& pattern : options.wrt) {
+      for (const NamedVar& tensor : tensors_called(result, pattern)) {
+        asked.push_back(tensor);
+        wrts.push_back(tensor.var);
+      }
     }
-  }
-  const SymbolVar seed = options.takes_seed
-                             ? add_seed(result, output)
-                             : opr::broadcast_like(output.var.make_scalar(1), output.var);
-  const SymbolVarArray gradients = grad({output.var}, {seed}, wrts);
-  result.outputs.clear();
-  for (size_t i = 0; i < asked.size(); ++i) {
-    if (options.warn && gradients[i] == opr::zeros_like(wrts[i])) {
-      options.warn(cat("no gradient reaches ", quote(asked[i].name), " from ", quote(output.name),
-                       ", so it is zero"));
+    const SymbolVar seed = options.takes_seed
+                               ? add_seed(result, output)
+                               : opr::broadcast_like(output.var.make_scalar(1), output.var);
+    const SymbolVarArray gradients = grad({output.var}, {seed}, wrts);
+    result.outputs.clear();
+    for (size_t i = 0; i < asked.size(); ++i) {
+      if (options.warn && gradients[i] == opr::zeros_like(wrts[i])) {
+        options.warn(cat("no gradient reaches ", quote(asked[i].name), " from ", quote(output.name),
+                         ", so it is zero"));
+      }
+      result.outputs.push_back({asked[i].name + ".grad", gradients[i]});
     }
-    result.outputs.push_back({asked[i].name + ".grad", gradients[i]});
-  }
-  return result;
+    return result;
+  });
 }
 
 }  // namespace graft::train

@@ -5,6 +5,7 @@
 #include <list>
 #include <numeric>
 
+#include "graft/graph/entry_point.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/model/place_of.h"
 #include "graft/train/batch_size.h"
@@ -226,54 +227,60 @@ Checkpoint Trainer::State::checkpoint(const Settings& settings) const {
 }
 
 Trainer::Trainer(const Network& network, TrainOptions options)
-    : state_(std::make_unique<State>(network, std::move(options))) {}
+    : state_(entry_point([&] { return std::make_unique<State>(network, std::move(options)); })) {}
 Trainer::Trainer(Trainer&& other) noexcept = default;
 Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
 Trainer::~Trainer() = default;
 
 float Trainer::step(const Batch& batch, double rate_share) {
-  GRAFT_CHECK(rate_share >= 0 && std::isfinite(rate_share),
-              "expected a share of the learning rate that is finite and at least 0, got ",
-              rate_share);
-  const Batch ordered = state_->checked(batch);
-  float loss = 0;
-  if (state_->options.group == nullptr && state_->piece_size(ordered) == size_of_batch(ordered)) {
-    Compiled& function = state_->compiled_for(Purpose::Whole, ordered);
-    function.range.check(ordered.labels);
-    NamedTensors tensors = state_->inputs_for(ordered, 0);
-    state_->add_controls(tensors, rate_share);
-    loss = *function.model.run(tensors)[0].ptr<float>();
-  } else {
-    loss = state_->step_in_pieces(ordered, rate_share);
-  }
-  if (std::isfinite(loss)) ++state_->nr_steps;
-  return loss;
+  return entry_point([&] {
+    GRAFT_CHECK(rate_share >= 0 && std::isfinite(rate_share),
+                "expected a share of the learning rate that is finite and at least 0, got ",
+                rate_share);
+    const Batch ordered = state_->checked(batch);
+    float loss = 0;
+    if (state_->options.group == nullptr && state_->piece_size(ordered) == size_of_batch(ordered)) {
+      Compiled& function = state_->compiled_for(Purpose::Whole, ordered);
+      function.range.check(ordered.labels);
+      NamedTensors tensors = state_->inputs_for(ordered, 0);
+      state_->add_controls(tensors, rate_share);
+      loss = *function.model.run(tensors)[0].ptr<float>();
+    } else {
+      loss = state_->step_in_pieces(ordered, rate_share);
+    }
+    if (std::isfinite(loss)) ++state_->nr_steps;
+    return loss;
+  });
 }
 
 Score Trainer::evaluate(const Batch& batch) {
-  const Batch ordered = state_->checked(batch);
-  const int64_t most = state_->piece_size(ordered);
-  Score score;
-  for (int64_t first = 0; first < size_of_batch(ordered); first += most) {
-    Batch piece = piece_of(ordered, first, most);
-    Compiled& function = state_->compiled_for(Purpose::Evaluation, piece);
-    if (first == 0) function.range.check(ordered.labels);
-    piece.inputs.add(input::labels, piece.labels);
-    const NamedTensors results = function.model.run(piece.inputs);
-    const double share = ratio(size_of_batch(piece), size_of_batch(ordered));
-    score.loss += share * *results[0].ptr<float>();
-    if (results.size() > 1) {
-      score.accuracy = score.accuracy.value_or(0) + share * *results[1].ptr<float>();
+  return entry_point([&] {
+    const Batch ordered = state_->checked(batch);
+    const int64_t most = state_->piece_size(ordered);
+    Score score;
+    for (int64_t first = 0; first < size_of_batch(ordered); first += most) {
+      Batch piece = piece_of(ordered, first, most);
+      Compiled& function = state_->compiled_for(Purpose::Evaluation, piece);
+      if (first == 0) function.range.check(ordered.labels);
+      piece.inputs.add(input::labels, piece.labels);
+      const NamedTensors results = function.model.run(piece.inputs);
+      const double share = ratio(size_of_batch(piece), size_of_batch(ordered));
+      score.loss += share * *results[0].ptr<float>();
+      if (results.size() > 1) {
+        score.accuracy = score.accuracy.value_or(0) + share * *results[1].ptr<float>();
+      }
     }
-  }
-  return score;
+    return score;
+  });
 }
 
 void Trainer::check(const Batch& example, const HostTensorND& labels) {
-  const Batch ordered = state_->checked(example);
-  const Batch piece = piece_of(ordered, 0, state_->piece_size(ordered));
-  GRAFT_CHECK(labels.shape().ndim > 0, "expected a label for each sample, got ", labels.layout());
-  state_->builder().evaluation(layout_of(piece)).range.check(labels);
+  entry_point([&] {
+    const Batch ordered = state_->checked(example);
+    const Batch piece = piece_of(ordered, 0, state_->piece_size(ordered));
+    GRAFT_CHECK(labels.shape().ndim > 0, "expected a label for each sample, got ", labels.layout());
+    state_->builder().evaluation(layout_of(piece)).range.check(labels);
+  });
 }
 
 int64_t Trainer::nr_steps() const { return state_->nr_steps; }
@@ -287,31 +294,38 @@ NamedTensors Trainer::weights() const {
 }
 
 Network Trainer::trained() const {
-  check_finite(state_->model.weights);
-  check_finite(state_->model.statistics);
-  return with_constant_weights(network());
+  return entry_point([&] {
+    check_finite(state_->model.weights);
+    check_finite(state_->model.statistics);
+    return with_constant_weights(network());
+  });
 }
 
 void Trainer::save_checkpoint(const std::filesystem::path& path, const Settings& settings) const {
-  state_->checkpoint(settings).save(path, {state_->nr_steps, state_->options.seed});
+  entry_point(
+      [&] { state_->checkpoint(settings).save(path, {state_->nr_steps, state_->options.seed}); });
 }
 
 void Trainer::load_checkpoint(const std::filesystem::path& path, const Settings& settings) {
-  const Position position = state_->checkpoint(settings).load(path);
-  state_->nr_steps = position.nr_steps;
-  state_->options.seed = position.seed;
+  entry_point([&] {
+    const Position position = state_->checkpoint(settings).load(path);
+    state_->nr_steps = position.nr_steps;
+    state_->options.seed = position.seed;
+  });
 }
 
 std::pair<Model&, NamedTensors> Trainer::compiled_step(const Batch& batch) {
-  const Batch ordered = state_->checked(batch);
-  const int64_t most = state_->piece_size(ordered);
-  GRAFT_CHECK(most == size_of_batch(ordered), "expected a batch that goes through at once, of ",
-              most, " samples, got ", size_of_batch(ordered));
-  Compiled& function = state_->compiled_for(Purpose::Whole, ordered);
-  function.range.check(ordered.labels);
-  NamedTensors tensors = state_->inputs_for(ordered, 0);
-  state_->add_controls(tensors, 1);
-  return {function.model, tensors};
+  return entry_point([&]() -> std::pair<Model&, NamedTensors> {
+    const Batch ordered = state_->checked(batch);
+    const int64_t most = state_->piece_size(ordered);
+    GRAFT_CHECK(most == size_of_batch(ordered), "expected a batch that goes through at once, of ",
+                most, " samples, got ", size_of_batch(ordered));
+    Compiled& function = state_->compiled_for(Purpose::Whole, ordered);
+    function.range.check(ordered.labels);
+    NamedTensors tensors = state_->inputs_for(ordered, 0);
+    state_->add_controls(tensors, 1);
+    return {function.model, tensors};
+  });
 }
 
 }  // namespace graft::train

@@ -1,5 +1,6 @@
 #include "graft/serialization/onnx/export.h"
 
+#include "graft/graph/entry_point.h"
 #include "graft/serialization/onnx/exporting/encoder.h"
 #include "graft/serialization/onnx/exporting/lowering.h"
 
@@ -95,18 +96,22 @@ void write_pair(const exporting::LoweredModel& source, const fs::path& path) {
 }  // namespace
 
 void export_onnx(const Network& network, OutputFile& file) {
-  const Message model = exporting::encode_model(lowered(network), nullptr);
-  expect_to_fit(model);
-  model.write(file);
-  file.commit();
+  entry_point([&] {
+    const Message model = exporting::encode_model(lowered(network), nullptr);
+    expect_to_fit(model);
+    model.write(file);
+    file.commit();
+  });
 }
 
 void export_onnx(const Network& network, const std::filesystem::path& path,
                  const ExportOptions& options) {
-  const exporting::LoweredModel source = lowered(network);
-  const Message model = exporting::encode_model(source, nullptr);
-  if (options.external_data || model.size() > largest_message) return write_pair(source, path);
-  written(model, path)->commit();
+  entry_point([&] {
+    const exporting::LoweredModel source = lowered(network);
+    const Message model = exporting::encode_model(source, nullptr);
+    if (options.external_data || model.size() > largest_message) return write_pair(source, path);
+    written(model, path)->commit();
+  });
 }
 
 }  // namespace graft::serialization

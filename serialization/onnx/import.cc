@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graft/graph/entry_point.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/io.h"
 #include "graft/serialization/foreign_file.h"
@@ -139,15 +140,17 @@ class Importer {
 }  // namespace onnx
 
 Network import_onnx(const InputFile& file, const ImportOptions& options) {
-  if (!looks_like_onnx(file.bytes())) onnx::reject_foreign(file);
-  try {
-    const onnx::Model model = onnx::parse_model(file.bytes());
-    if (model.graph == nullptr) fail<FileError>("it is cut short or damaged: it has no graph");
-    return onnx::Importer(model, file, options).run();
-  } catch (Error& error) {
-    error.add_context(cat("cannot import ", file.name()));
-    throw;
-  }
+  return entry_point([&] {
+    if (!looks_like_onnx(file.bytes())) onnx::reject_foreign(file);
+    try {
+      const onnx::Model model = onnx::parse_model(file.bytes());
+      if (model.graph == nullptr) fail<FileError>("it is cut short or damaged: it has no graph");
+      return onnx::Importer(model, file, options).run();
+    } catch (Error& error) {
+      error.add_context(cat("cannot import ", file.name()));
+      throw;
+    }
+  });
 }
 
 Network import_onnx(const std::filesystem::path& path, const ImportOptions& options) {

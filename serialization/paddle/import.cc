@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "graft/graph/entry_point.h"
 #include "graft/serialization/foreign_file.h"
 #include "graft/serialization/importing/refusals.h"
 #include "graft/serialization/paddle/files.h"
@@ -43,28 +44,30 @@ Names unknown_operators(const Program& program) {
 
 Network import_files(const InputFile& file, const InputFile* weights_file,
                      const ImportOptions& options) {
-  return with_program(file, [&](const Program& program) {
-    if (program.outputs.empty()) {
-      fail<FileError>("it fetches no output: it is cut short, or was not exported for inference");
-    }
-    Weights weights;
-    try {
-      weights = weights_file != nullptr ? read_weights(program, *weights_file)
-                                        : find_weights(program, file);
-    } catch (const UnsupportedError& error) {
-      fail<UnsupportedError>("graft does not support ", error.what());
-    } catch (const FileError&) {
-      // Nobody should go looking for weights that would be of no use.
-      Refusals refusals;
-      for (const std::string& name : unknown_operators(program)) refusals.add(name);
-      refusals.report();
-      throw;
-    }
-    ImportOptions named = options;
-    named.warn = [&](const std::string& message) {
-      if (options.warn) options.warn(cat(file.name(), ": ", message));
-    };
-    return translate(program, weights, named);
+  return entry_point([&]() -> Network {
+    return with_program(file, [&](const Program& program) {
+      if (program.outputs.empty()) {
+        fail<FileError>("it fetches no output: it is cut short, or was not exported for inference");
+      }
+      Weights weights;
+      try {
+        weights = weights_file != nullptr ? read_weights(program, *weights_file)
+                                          : find_weights(program, file);
+      } catch (const UnsupportedError& error) {
+        fail<UnsupportedError>("graft does not support ", error.what());
+      } catch (const FileError&) {
+        // Nobody should go looking for weights that would be of no use.
+        Refusals refusals;
+        for (const std::string& name : unknown_operators(program)) refusals.add(name);
+        refusals.report();
+        throw;
+      }
+      ImportOptions named = options;
+      named.warn = [&](const std::string& message) {
+        if (options.warn) options.warn(cat(file.name(), ": ", message));
+      };
+      return translate(program, weights, named);
+    });
   });
 }
 

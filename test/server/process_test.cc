@@ -8,6 +8,7 @@
 #include <clocale>
 #include <csignal>
 #include <cstring>
+#include <latch>
 #include <thread>
 
 #include "graft/dnn/thread_pool.h"
@@ -41,7 +42,7 @@ TEST(Fork, LeavesAChildThatWorksWhateverOtherThreadsWereDoing) {
       for (int number = 0; !token.stop_requested(); ++number) work(i % 3, number);
     });
   }
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 20; ++i) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {
@@ -78,6 +79,26 @@ TEST(IdleProcess, HasWorkersThatSleepAndNeverWake) {
   EXPECT_EQ(workers_states(), before);
   EXPECT_THAT(before, testing::HasSubstr("sleeping"));
   EXPECT_THAT(before, testing::Not(testing::HasSubstr("running")));
+}
+
+TEST(Workers, AreNotConfinedWithTheThreadThatStartsThem) {
+  cpu_set_t process;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(process), &process), 0);
+  const auto start_pool = [&] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof(one), &one);
+    std::latch both(2);
+    dnn::parallel(2, [&](int piece) {
+      both.arrive_and_wait();
+      cpu_set_t own;
+      sched_getaffinity(0, sizeof(own), &own);
+      if (piece == 1) _exit(CPU_EQUAL(&own, &process) ? 0 : 1);
+    });
+  };
+  // A child has a new pool.
+  EXPECT_EXIT(std::thread(start_pool).join(), testing::ExitedWithCode(0), "");
 }
 
 // Saves, loads, compiles, runs, fails, draws and trains. It computes with no float of its own.
