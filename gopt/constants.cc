@@ -119,9 +119,9 @@ class Folder {
       }
       return evaluate(node.op(), given, {}, threads_);
     } catch (const AbortedError&) {
-      throw;
+      rethrow_naming(node);
     } catch (const std::bad_alloc&) {
-      throw;
+      rethrow_naming(node);
     } catch (...) {
       // The run reports it, if it ever comes to this node.
       return {};

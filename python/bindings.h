@@ -13,5 +13,8 @@ void bind_operators(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_quantization(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_custom_operators(nb::module_& module);
+void bind_patterns(nb::module_& module);
+void bind_drawing(nb::module_& module);
 
 }  // namespace graft::python

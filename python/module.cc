@@ -11,4 +11,7 @@ NB_MODULE(_native, module) {
   bind_models(module);
   bind_quantization(module);
   bind_training(module);
+  bind_custom_operators(module);
+  bind_patterns(module);
+  bind_drawing(module);
 }

@@ -10,6 +10,7 @@ exports_files([
     "operator.cc",
     "pass.cc",
     "rules.cc",
+    "story.py",
 ])
 
 graft_library(

@@ -5,7 +5,8 @@ model = graft.load("model.onnx")
 outputs = model.run({"x": array})
 """
 
-from . import _native, opr
+from . import _native, opr, pattern, viz
+from ._definition import composite, operator
 from ._errors import (
     AbortedError,
     CancelledError,
@@ -16,6 +17,7 @@ from ._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from ._gradient_check import check_gradient
 from ._graph import Graph, Node, Var
 from ._limits import Limits
 from ._model import Model, Stream, evaluate, load
@@ -25,6 +27,7 @@ from ._profile import Profile
 from ._quantization import QuantizeReport, quantize, realize_quantization
 from ._training import Progress, Score, Trainer
 from ._types import Dim, TensorType
+from .viz import draw
 
 __version__: str = _native.version
 
@@ -51,12 +54,18 @@ __all__ = [
     "Trainer",
     "UnsupportedError",
     "Var",
+    "check_gradient",
+    "composite",
+    "draw",
     "evaluate",
     "grad",
     "load",
     "load_plugin",
+    "operator",
     "opr",
+    "pattern",
     "quantize",
     "read",
     "realize_quantization",
+    "viz",
 ]

@@ -34,7 +34,18 @@ class _Handle:
         return self
 
 
-class Graph(_Handle):
+class Drawable:
+    """Shows its picture in a notebook."""
+
+    __slots__ = ()
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from .viz import _notebook_bundle
+
+        return _notebook_bundle(self)
+
+
+class Graph(_Handle, Drawable):
     """Owns nodes, which are only ever added. One thread at a time may add to it."""
 
     __slots__ = ()

@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 from numpy.typing import ArrayLike
 
 from . import _native, _network
-from ._graph import Var
+from ._graph import Drawable, Var
 from ._operators import suggestion
 from ._options import CompileOptions, LoadOptions, ReadOptions
 from ._profile import Profile
@@ -19,7 +19,7 @@ type Inputs = Mapping[str, ArrayLike]
 _NOTHING: Inputs = {}
 
 
-class Model:
+class Model(Drawable):
     """A compiled network, from `load` or `Network.compile`. Any number of threads may run it."""
 
     __slots__ = ("__weakref__", "_handle")

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from . import _model, _native
-from ._graph import Graph, Node, Var
+from ._graph import Drawable, Graph, Node, Var
 from ._options import CompileOptions, ReadOptions
 from ._types import FilePath
 
 type Source = FilePath | bytes | bytearray | memoryview
 
 
-class Network:
+class Network(Drawable):
     """A graph with its inputs and named outputs. `str` gives a line for each node.
 
     outputs: a variable, a list of them, which keep their names, or a dict by name.

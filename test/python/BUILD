@@ -43,3 +43,18 @@ python_test(
         "//docs:pages",
     ],
 )
+
+python_test(
+    name = "extending_test",
+    srcs = [
+        "test_callbacks.py",
+        "test_custom_operators.py",
+        "test_drawing.py",
+        "test_patterns.py",
+        "test_story.py",
+    ],
+    data = [
+        "//examples/softmax_story:model.onnx",
+        "//examples/softmax_story:story.py",
+    ],
+)
