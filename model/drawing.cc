@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 
 #include "graft/graph/entry_point.h"
 #include "graft/graph/operator.h"
+#include "graft/model/extension_check.h"
+#include "graft/model/folder.h"
 #include "graft/serialization/file.h"
 #include "graft/viz/hdf5.h"
 #include "graft/viz/terminal.h"
@@ -25,15 +26,17 @@ std::string time_text(const Cost& cost) {
   return cat(with_decimals(cost.ms, 3), " ms (", with_decimals(cost.share * 100, 1), "%)");
 }
 
-}  // namespace
+using PlotterMaker = std::function<std::unique_ptr<viz::Plotter>(viz::GraphvizOptions options)>;
 
-std::unique_ptr<viz::Plotter> plotter_for(const std::filesystem::path& path,
-                                          viz::GraphvizOptions options) {
+PlotterMaker plotter_maker(const std::filesystem::path& path) {
   using Format = viz::GraphvizOptions::Format;
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (extension == ".txt") return std::make_unique<viz::TerminalPlotter>();
-  if (extension == ".h5" || extension == ".hdf5") return viz::make_hdf5_plotter();
+  const std::string extension = extension_of(path);
+  if (extension == ".txt") {
+    return [](const auto&) { return std::make_unique<viz::TerminalPlotter>(); };
+  }
+  if (extension == ".h5" || extension == ".hdf5") {
+    return [](const auto&) { return viz::make_hdf5_plotter(); };
+  }
   const std::map<std::string, Format> formats = {{".dot", Format::Dot},
                                                  {".gv", Format::Dot},
                                                  {".svg", Format::Svg},
@@ -42,8 +45,19 @@ std::unique_ptr<viz::Plotter> plotter_for(const std::filesystem::path& path,
   GRAFT_CHECK(formats.contains(extension),
               "expected a picture's name to end in .txt, .dot, .svg, .png, .pdf or .h5, got ",
               quote(path.native()));
-  options.format = formats.at(extension);
-  return std::make_unique<viz::GraphvizPlotter>(std::move(options));
+  return [format = formats.at(extension)](viz::GraphvizOptions options) {
+    options.format = format;
+    return std::make_unique<viz::GraphvizPlotter>(std::move(options));
+  };
+}
+
+}  // namespace
+
+void check_drawing_extension(const std::filesystem::path& path) { plotter_maker(path); }
+
+std::unique_ptr<viz::Plotter> plotter_for(const std::filesystem::path& path,
+                                          viz::GraphvizOptions options) {
+  return plotter_maker(path)(std::move(options));
 }
 
 void draw(const Network& network, const std::filesystem::path& path, const viz::Parser& parser,

@@ -1,6 +1,7 @@
 #include "graft/model/folder.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "graft/dnn/error.h"
 
@@ -20,6 +21,12 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
     return std::pair(path.native().size(), std::string_view(path.native()));
   });
   return entries;
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
 }
 
 }  // namespace graft

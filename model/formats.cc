@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "graft/graph/entry_point.h"
+#include "graft/model/extension_check.h"
 #include "graft/model/folder.h"
 #include "graft/model/interface.h"
 #include "graft/serialization/graft_file.h"
@@ -62,8 +62,7 @@ const Format* format_of_content(const InputFile& file) {
 }
 
 const Format* format_of_name(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = extension_of(path);
   const auto found = std::ranges::find(formats, extension, &Format::extension);
   return found == formats.end() ? nullptr : &*found;
 }
@@ -133,6 +132,8 @@ Network read_network(const InputFile& file, const ImportOptions& options) {
                 quote(file.text().substr(0, 12)));
   });
 }
+
+void check_model_extension(const fs::path& path) { format_to_write(path); }
 
 void check_writable(const fs::path& path) {
   format_to_write(path);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cctype>
 #include <cstring>
 #include <numeric>
 
@@ -57,8 +56,7 @@ TensorShape fitted_shape(const TensorShape& given, const TensorInfo& input) {
 }
 
 bool names_picture(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = extension_of(path);
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 

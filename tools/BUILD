@@ -12,6 +12,7 @@ graft_library(
     hdrs = glob(["command/*.h"]),
     copts = ["-Og"],
     deps = [
+        "//api:version",
         "//extension",
         "//model",
         "//train",

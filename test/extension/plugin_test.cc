@@ -115,7 +115,7 @@ TEST_F(Plugin, TheCommandShowsTheGraphAfterPasses) {
   EXPECT_THAT(read_file(folder / "passes/01_wrap_convolutions.txt"), HasSubstr("wrapped("));
   EXPECT_THAT(graft({"inspect", model, "--print-after", "all"}).err,
               HasSubstr("# after fuse_softmax\n"));
-  EXPECT_THAT(graft({"inspect", model, "--print-after", "fuse_sofmax"}, 1).err,
+  EXPECT_THAT(graft({"inspect", model, "--print-after", "fuse_sofmax"}, 2).err,
               HasSubstr("did you mean 'fuse_softmax'"));
 }
 

@@ -75,7 +75,7 @@ TEST_F(QuantizeCommand, NamesBadDataAndWritesNothing) {
     EXPECT_THAT(quantize({"--calibration", file}, 1).err, HasSubstr("'x'")) << file;
   }
   EXPECT_THAT(quantize({}, 1).err, HasSubstr("needs calibration data"));
-  EXPECT_THAT(quantize({"--rounding", "down"}, 2).err, HasSubstr("[even, upward]"));
+  EXPECT_THAT(quantize({"--rounding", "down"}, 2).err, HasSubstr("expected 'even' or 'upward'"));
   EXPECT_THAT(quantize({"--percentile", "101"}, 2).err, HasSubstr("percentile"));
   EXPECT_FALSE(exists(folder / "out.graft"));
 }

@@ -6,6 +6,7 @@ graft_test(
     data = ["//tools:graft"],
     env = {"GRAFT": "$(rootpath //tools:graft)"},
     deps = [
+        "//api:version",
         "//model",
         "//test:program",
         "//test:shared_models",
@@ -18,6 +19,18 @@ graft_test(
     name = "grad_command_test",
     srcs = ["grad_command_test.cc"],
     data = ["//tools:graft"],
+    env = {"GRAFT": "$(rootpath //tools:graft)"},
+    deps = [
+        "//model",
+        "//test:program",
+        "//test/model:small_network",
+    ],
+)
+
+graft_test(
+    name = "ordinary_files_test",
+    srcs = ["ordinary_files_test.cc"],
+    data = ["//tools:graft"] + glob(["data/**"]),
     env = {"GRAFT": "$(rootpath //tools:graft)"},
     deps = [
         "//model",

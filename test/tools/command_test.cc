@@ -1,12 +1,14 @@
 #include <nlohmann/json.hpp>
 
 #include "graft/model/formats.h"
+#include "graft/opr/control_flow.h"
 #include "graft/opr/reduce.h"
 #include "graft/serialization/npy.h"
 #include "graft/serialization/picture.h"
 #include "graft/test/model/small_network.h"
 #include "graft/test/program.h"
 #include "graft/test/shared_models.h"
+#include "graft/version.h"
 
 namespace graft {
 namespace {
@@ -100,7 +102,7 @@ TEST_F(Command, BenchReportsFiguresAProfileAndATrace) {
   const Json json = Json::parse(
       output_of({"bench", "m.graft", "--seconds", "0.01", "--threads", "1", "--shape", "x=5x2",
                  "--opt-level", "0", "--profile", "--trace", "trace.json", "--json"}));
-  for (const char* key : {"median_ms", "first_result_ms", "added_mib"})
+  for (const char* key : {"median_ms", "load_ms", "compile_ms", "first_result_ms", "added_mib"})
     EXPECT_GT(json[key], 0) << key;
   EXPECT_EQ(json["threads"], 1);
   EXPECT_EQ(json["profile"]["nodes"][0]["shape"], Json({5, 3}));
@@ -145,7 +147,8 @@ TEST_F(Command, InspectDescribesAModel) {
   EXPECT_GE(json["flops"], 12);
   EXPECT_GE(json["arena_bytes"], json["live_bytes_bound"]);
   EXPECT_THAT(output_of({"inspect", "m.graft", "--text"}), HasSubstr("MatrixMul("));
-  for (const char* shape : {"x=7x2", "x=7,2", "x=[7, 2]", "x=(7, 2,)", "x=7X2"}) {
+  for (const char* shape :
+       {"x=7x2", "x=7,2", "x=[7, 2]", "x=(7, 2,)", "x=7X2", "x=7 × 2", "7,2", "[7, 2]"}) {
     EXPECT_THAT(output_of({"inspect", "m.graft", "--shape", shape}), HasSubstr("float32[7, 3]"));
   }
 }
@@ -168,6 +171,46 @@ TEST_F(Command, TakesOnnxModelsAndTensors) {
   expect_refusal({"inspect", "cut.onnx"}, 1, "'cut.onnx'");
 }
 
+TEST_F(Command, OutputFoldersLoseWhatAnEarlierRunLeftAndNothingElse) {
+  const Words others = {"output_07.npy", "output_1.npy.old", "my_1.npy", "01_notes.txt"};
+  for (const std::string& name : others) folder.write("out/" + name, "");
+  const Words run = {"run",           "m.graft",          "--input=x.npy",
+                     "--input=b.npy", "--output-dir=out", "--dump-passes=out"};
+  output_of(run);
+  folder.write("out/output_12.npy", "");
+  Words fewer = run;
+  fewer.insert(fewer.end(), {"--output=y", "--opt-level=0"});
+  output_of(fewer);
+  Words left;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "out")) {
+    left.push_back(entry.path().filename());
+  }
+  Words expected = others;
+  expected.insert(expected.end(), {"output_0.npy", "00_start.txt"});
+  EXPECT_THAT(left, testing::UnorderedElementsAreArray(expected));
+}
+
+TEST_F(Command, LimitsEndAnEndlessLoopAndAHugeBatch) {
+  ComputingGraph graph;
+  const SymbolVar yes = opr::scalar(graph, 1, DType::Bool);
+  const SymbolVar x = opr::Host2DeviceCopy::make(graph, TensorType{DType::Float32, {1, 2}});
+  const Subgraph body = opr::make_subgraph(
+      {{DType::Int64, {}}, x.type()},
+      [](const SymbolVarArray& in) { return SymbolVarArray{in[0] >= 0, in[1] + 1}; });
+  const SymbolVar count = opr::scalar(graph, 0x1p62, DType::Int64);
+  write_network(Network::of(opr::Loop::make(count, yes, {x}, {body, 1})), folder / "endless.graft");
+  expect_refusal({"run", "endless.graft", "--input=x.npy", "--timeout=0.1"}, 1, "deadline");
+
+  Words bench = {"bench", "m.graft", "--seconds=0", "--timeout=600", "--memory-limit=2"};
+  output_of(bench);
+  bench.emplace_back("--shape=x=200000x2");
+  expect_refusal(bench, 1, "limit");
+}
+
+TEST_F(Command, PrintsItsVersion) {
+  EXPECT_EQ(output_of({"--version"}), cat("graft ", version, '\n'));
+}
+
 TEST_F(Command, BadFilesAndInputsEndWith1) {
   const std::string model = read_file(folder / "m.graft");
   folder.write("cut.graft", model.substr(0, model.size() / 2));
@@ -182,11 +225,9 @@ TEST_F(Command, BadFilesAndInputsEndWith1) {
   expect_refusal({"inspect", "page.onnx"}, 1,
                  "expected .graft, ONNX or Paddle, got a file that starts with");
   expect_refusal({"convert", "pointer.onnx", "out.graft"}, 1, "Git LFS pointer");
-  expect_refusal({"convert", "m.graft", "out.txt"}, 1, "ends in .graft");
   expect_refusal({"convert", "m.graft", "absent/out.graft"}, 1, "absent/out.graft");
   expect_refusal({"bench", "m.graft", "--shape=xx=1x2"}, 1, "did you mean 'x'?");
   expect_refusal({"bench", "m.graft", "--shape=x=99999999999999x2"}, 1, "graft: ");
-  expect_refusal({"bench", "m.graft", "--disable-pass=nothing"}, 1, "no pass named 'nothing'");
 
   const auto run = [&](Words words, const std::string& message) {
     words.insert(words.begin(), {"run", "m.graft", "--input=b=b.npy"});
@@ -212,10 +253,13 @@ TEST_F(Command, MalformedLinesEndWith2) {
   expect_refusal({"convert", "m.graft"}, 2, "OUT");
   expect_refusal({"run", "m.graft", "x.npy"}, 2, "unexpected argument 'x.npy'");
   expect_refusal({"run", "--thread", "2", "m.graft"}, 2, "did you mean '--threads'?");
+  expect_refusal({"convert", "m.graft", "out.txt"}, 2, "ends in .graft");
+  expect_refusal({"convert", "m.graft", "out.graft", "--fast-run"}, 2, "unknown option");
   expect_refusal({"run", "m.graft", "--input"}, 2, "--input");
-  for (const char* word : {"--threads=-1", "--threads=two", "--opt-level=3", "--seconds=nan",
-                           "--seconds=0,5", "--shape=1x2", "--shape=x=1xx2", "--shape=x=-1x2",
-                           "--shape=x=", "--mean=a", "--input=x="}) {
+  for (const char* word :
+       {"--threads=-1", "--threads=two", "--opt-level=3", "--seconds=nan", "--seconds=0,5",
+        "--shape==1x2", "--shape=x=1xx2", "--shape=x=-1x2", "--shape=x=", "--mean=a", "--timeout=0",
+        "--memory-limit=1G", "--input=x="}) {
     expect_refusal({"bench", "m.graft", word}, 2, "expected");
   }
   EXPECT_THAT(output_of({"--help"}), HasSubstr("inspect"));

@@ -148,10 +148,10 @@ TEST_F(TrainCommand, RefusesBadRequestsBeforeItWritesAnything) {
   expect_refusal(train("a.graft", {"--classes", "2"}), 1, "labels from 0 to 1");
   expect_refusal(train("a.graft", {"--loss", "mse"}), 1, "in the shape of the model's output");
   expect_refusal(train("a.graft", {"--freeze", "none*"}), 1, "no weight matches");
-  expect_refusal(train("a.txt", {}), 1, "ends in .graft");
+  expect_refusal(train("a.txt", {}), 2, "ends in .graft");
   expect_refusal(train("nowhere/a.graft", {}), 1, "folder does not exist");
   expect_refusal(train("a.graft", {"--checkpoint", "m.graft"}), 2, "another file");
-  expect_refusal(train("a.graft", {"--optimizer", "lion"}), 2, "adam|adamw|sgd");
+  expect_refusal(train("a.graft", {"--optimizer", "lion"}), 2, "'adam' or 'adamw' or 'sgd'");
   expect_refusal(train("a.graft", {"--validation", "10%"}), 2, "such as 0.5");
   expect_refusal(train("a.graft", {"--validation", "0,1"}), 2, "such as 0.5");
   expect_refusal(train("a.graft", {"--batch-size", "0"}), 2, "--batch-size");
@@ -241,8 +241,9 @@ TEST_F(TrainCommand, UnderMpiexecEndsWithAnErrorAndACheckpointWhenARankIsLost) {
     fs::remove(folder / "b.graft.checkpoint");
     RunningProgram job(
         "MPIEXEC", folder.path(),
-        by_mpiexec(train("b.graft", endless + Words{"--timeout", signal == SIGSTOP ? "5" : "600"}),
-                   shell));
+        by_mpiexec(
+            train("b.graft", endless + Words{"--peer-timeout", signal == SIGSTOP ? "5" : "600"}),
+            shell));
     await_steps(3);
     kill(std::stoi(read_file(folder / "id1")), signal);
     const Outcome outcome = job.wait();

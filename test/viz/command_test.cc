@@ -99,7 +99,7 @@ TEST_F(VizCommand, RefusesBadTargetsAndOptions) {
     EXPECT_EQ(outcome.status, status) << message;
     EXPECT_THAT(outcome.err, HasSubstr(message));
   };
-  expect({"-o", "m.jpg"}, 1, ".pdf or .h5, got 'm.jpg'");
+  expect({"-o", "m.jpg"}, 2, ".pdf or .h5, got 'm.jpg'");
   expect({"-o", "nowhere/m.svg"}, 1, "its folder does not exist");
   expect({"--graph-attr", "LR"}, 2, "expected NAME=VALUE");
   EXPECT_EQ(folder.entry_count(), 1);

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <cmath>
 #include <fstream>
 
 #include "graft/model/profile.h"
@@ -6,7 +7,6 @@
 #include "graft/tools/command/profile_report.h"
 #include "graft/tools/command/report.h"
 #include "graft/tools/command/train_bench.h"
-#include "graft/tools/command/values.h"
 
 namespace graft::command {
 namespace {
@@ -27,6 +27,8 @@ double resident_mib(std::string_view field) {
 
 struct Figures {
   Timing timing;
+  double load_ms = 0;
+  double compile_ms = 0;
   double first_result_ms = 0;
   double added_mib = 0;
   int threads = 0;
@@ -40,6 +42,8 @@ Json figures_json(const Figures& figures) {
           {"p90_ms", figures.timing.p90_ms},
           {"runs", figures.timing.nr_runs},
           {"threads", figures.threads},
+          {"load_ms", figures.load_ms},
+          {"compile_ms", figures.compile_ms},
           {"first_result_ms", figures.first_result_ms},
           {"added_mib", figures.added_mib},
           {"flops", figures.plan.flops},
@@ -55,7 +59,9 @@ void print_figures(const Figures& figures) {
                            significant(timing.p90_ms, 4), ") of ", timing.nr_runs, " runs")});
   table.add({"threads", cat(figures.threads)});
   table.add({"GFLOP/s", fixed(figures.plan.flops / timing.median_ms / 1e6, 1)});
-  table.add({"first result", cat(fixed(figures.first_result_ms, 1), " ms")});
+  table.add({"first result",
+             cat(fixed(figures.first_result_ms, 1), " ms (loading ", fixed(figures.load_ms, 1),
+                 ", compiling ", fixed(figures.compile_ms, 1), ')')});
   table.add({"added memory", cat(fixed(figures.added_mib, 1), " MiB")});
   table.print();
 }
@@ -63,17 +69,14 @@ void print_figures(const Figures& figures) {
 class Bench final : public Subcommand {
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.option("--seconds", "S", "How long to time warm runs (default 2)",
-                [this](const std::string& value) { seconds_ = parse_amount(value); });
+    line.amount("--seconds", "S", "How long to time warm runs (default 2)", seconds_);
     line.flag("--profile", profiles_, "Add tables by node and by operator");
-    line.option("--trace", "FILE", "Write a Chrome trace of one run",
-                [this](const std::string& value) { trace_path_ = value; });
+    line.option("--trace", "FILE", "Write a Chrome trace of one run", trace_path_);
     training_.declare(line);
-    common_.declare(line);
+    common_.declare(line, {.differentiates = true});
   }
 
   int run() override {
-    training_.check();
     // Opened first, so that a bad path is known before the wait.
     const auto trace =
         trace_path_.empty() ? nullptr : serialization::OutputFile::make_fs(trace_path_);
@@ -82,15 +85,16 @@ class Bench final : public Subcommand {
     const double resident_before = resident_mib("VmRSS:");
     const double started = now_ms();
     const OpenedNetwork opened = common_.open(path_);
-    const double opening_ms = now_ms() - started;
+    figures.load_ms = now_ms() - started;
     NamedTensors inputs = common_.inputs(opened, Missing::Invent);
     const double resumed = now_ms();
     std::optional<Model> forward;
     Model& model = training_.is_asked_for()
                        ? training_.compile(opened.network, common_.compile(), inputs)
                        : forward.emplace(opened.network, common_.compile());
+    figures.compile_ms = now_ms() - resumed;
     common_.first_run(model, inputs);
-    figures.first_result_ms = opening_ms + now_ms() - resumed;
+    figures.first_result_ms = figures.load_ms + now_ms() - resumed;
     if (training_.is_asked_for()) figures.losses = TrainBench::first_losses(model);
     figures.timing = time_runs(model, inputs, seconds_);
     figures.added_mib = resident_mib("VmHWM:") - resident_before;

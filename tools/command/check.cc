@@ -67,7 +67,7 @@ class Check final : public Subcommand {
     line.option(
         "--atol", "X", "Allow this difference, in place of the default",
         [this](const std::string& value) { given_tolerance().absolute = parse_amount(value); });
-    common_.declare(line);
+    common_.declare(line, {});
   }
 
   Tolerance& given_tolerance() { return tolerance_ ? *tolerance_ : tolerance_.emplace(); }
@@ -85,6 +85,8 @@ class Check final : public Subcommand {
             check_optimization(opened.network, common_.inputs(opened, Missing::Invent),
                                common_.compile(), tolerance_.value_or(optimization_tolerance));
       }
+    } catch (const DeadlineError&) {
+      throw;  // No later case would fare better.
     } catch (const Error& error) {
       verdict.error = error.what();
     }

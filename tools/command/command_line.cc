@@ -1,6 +1,7 @@
 #include "graft/tools/command/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
 #include "graft/graph/suggestion.h"
@@ -9,6 +10,8 @@ namespace graft::command {
 
 struct CommandLine::Parser {
   CLI::App app;
+  std::string section = "OPTIONS";
+  std::vector<std::function<void()>> requirements;
 
   // A mistyped option explains any other complaint, since its value is taken for an argument.
   void reject_leftovers() const {
@@ -29,9 +32,13 @@ struct CommandLine::Parser {
 CommandLine::CommandLine(const std::string& name, const std::string& description)
     : parser_(std::make_unique<Parser>()) {
   parser_->app.name(name)->description(description)->allow_extras();
+  parser_->app.get_formatter()->label("POSITIONALS", "ARGUMENTS");
+  parser_->app.get_formatter()->label("REQUIRED", "");
 }
 
 CommandLine::~CommandLine() = default;
+
+void CommandLine::section(std::string title) { parser_->section = std::move(title); }
 
 void CommandLine::argument(const std::string& name, std::string& value, const std::string& help) {
   parser_->app.add_option(name, value, help)->required()->type_name("");
@@ -48,7 +55,7 @@ void CommandLine::flag(const std::string& name, bool& value, const std::string& 
 
 void CommandLine::flag(const std::string& name, const std::function<void()>& take,
                        const std::string& help) {
-  parser_->app.add_flag_callback(name, take, help);
+  parser_->app.add_flag_callback(name, take, help)->group(parser_->section);
 }
 
 void CommandLine::option(const std::string& name, const std::string& placeholder,
@@ -61,7 +68,10 @@ void CommandLine::option(const std::string& name, const std::string& placeholder
       fail<UsageError>(name, ": ", error.what());
     }
   };
-  parser_->app.add_option_function(name, checked, help)->type_name(placeholder)->trigger_on_parse();
+  parser_->app.add_option_function(name, checked, help)
+      ->type_name(placeholder)
+      ->trigger_on_parse()
+      ->group(parser_->section);
 }
 
 void CommandLine::option(const std::string& name, const std::string& placeholder,
@@ -69,9 +79,34 @@ void CommandLine::option(const std::string& name, const std::string& placeholder
   option(name, placeholder, help, [&values](const std::string& value) { values.push_back(value); });
 }
 
+void CommandLine::option(const std::string& name, const std::string& placeholder,
+                         const std::string& help, std::string& value) {
+  option(name, placeholder, help, [&value](const std::string& text) { value = text; });
+}
+
 void CommandLine::list_option(const std::string& name, const std::string& placeholder,
                               const std::string& help, std::vector<std::string>& values) {
-  parser_->app.add_option(name, values, help)->type_name(placeholder);
+  parser_->app.add_option(name, values, help)->type_name(placeholder)->group(parser_->section);
+}
+
+size_t CommandLine::nr_declared() const { return parser_->app.get_options().size(); }
+
+bool CommandLine::gives_any(size_t first, size_t end) const {
+  const auto options = parser_->app.get_options();
+  return std::ranges::any_of(std::span(options).subspan(first, end - first),
+                             [](const CLI::Option* option) { return option->count() > 0; });
+}
+
+void CommandLine::require(std::function<void()> condition) {
+  parser_->requirements.push_back(std::move(condition));
+}
+
+void CommandLine::check_requirements() const {
+  try {
+    for (const auto& condition : parser_->requirements) condition();
+  } catch (const Error& error) {
+    fail<UsageError>(error.what());
+  }
 }
 
 bool CommandLine::parse(std::span<const std::string> words) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/tools/command/values.h"
 
 namespace graft::command {
 
@@ -26,6 +27,9 @@ class CommandLine {
   CommandLine(const std::string& name, const std::string& description);
   ~CommandLine();
 
+  /// The options that follow stand under this title in the help.
+  void section(std::string title);
+
   void argument(const std::string& name, std::string& value, const std::string& help);
   /// One or more.
   void arguments(const std::string& name, std::vector<std::string>& values,
@@ -37,9 +41,48 @@ class CommandLine {
               const Take& take);
   void option(const std::string& name, const std::string& placeholder, const std::string& help,
               std::vector<std::string>& values);
+  void option(const std::string& name, const std::string& placeholder, const std::string& help,
+              std::string& value);
   /// It takes all the words up to the next option.
   void list_option(const std::string& name, const std::string& placeholder, const std::string& help,
                    std::vector<std::string>& values);
+
+  template <class T>
+  void count(const std::string& name, const std::string& help, T& value, int64_t low,
+             int64_t high) {
+    option(name, "N", help, [=, &value](const std::string& text) {
+      value = static_cast<T>(parse_integer(text, low, high));
+    });
+  }
+  /// From 0 to just below `limit`.
+  template <class T>
+  void amount(const std::string& name, const std::string& placeholder, const std::string& help,
+              T& value, double limit = 1e30) {
+    option(name, placeholder, help,
+           [=, &value](const std::string& text) { value = parse_amount(text, limit); });
+  }
+  template <class T>
+  void choice(const std::string& name, const std::string& help, T& value,
+              const std::vector<std::pair<std::string, T>>& choices) {
+    std::vector<std::string> names;
+    std::string placeholder;
+    for (const auto& entry : choices) {
+      names.push_back(entry.first);
+      placeholder += cat(placeholder.empty() ? "" : "|", entry.first);
+    }
+    option(name, placeholder, help, [=, &value](const std::string& text) {
+      value = choices[parse_choice(text, names)].second;
+    });
+  }
+
+  size_t nr_declared() const;
+  /// Whether the words hold any of the options that were declared between two such counts.
+  bool gives_any(size_t first, size_t end) const;
+
+  /// For what can be judged only once all words are known and plug-ins are loaded. Whatever
+  /// `condition` throws becomes a `UsageError`.
+  void require(std::function<void()> condition);
+  void check_requirements() const;
 
   /// Returns false if the words only asked for the help, which has been printed.
   bool parse(std::span<const std::string> words);

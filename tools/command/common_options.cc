@@ -1,93 +1,124 @@
 #include "graft/tools/command/common_options.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "graft/dnn/convolution.h"
+#include "graft/dnn/matrix_mul.h"
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/suggestion.h"
+#include "graft/model/extension_check.h"
 #include "graft/model/formats.h"
 #include "graft/model/observer.h"
 #include "graft/model/place_of.h"
 #include "graft/model/scoped_observer.h"
 #include "graft/tools/command/report.h"
-#include "graft/tools/command/values.h"
 
 namespace graft::command {
 
-void CommonOptions::declare(CommandLine& line) {
-  declare_tensors(line);
-  declare_pictures(line);
-  declare_compilation(line);
+namespace {
+
+// For suggestions: those that ran, and the many of the two operations that have a real choice.
+std::vector<std::string> known_algorithms(const std::set<std::string>& used) {
+  std::set<std::string> names = used;
+  const auto add = [&](std::string_view operation, const auto& algorithms) {
+    for (const auto& algorithm : algorithms) {
+      names.emplace(algorithm.name);
+      names.insert(cat(operation, '/', algorithm.name));
+    }
+  };
+  add(dnn::ConvBias::name, dnn::ConvBias::algorithms());
+  add(dnn::MatrixMul::name, dnn::MatrixMul::algorithms());
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+void declare_target(CommandLine& line, std::string& path) {
+  line.argument("OUT", path, "The file to write, whose name ends in .graft or .onnx");
+  line.require([&path] { check_model_extension(path); });
+}
+
+void CommonOptions::declare(CommandLine& line, Work work) {
+  line.section("OPTIONS");
   line.flag("--json", json_, "Print one JSON object");
+  declare_tensors(line);
+  if (work.reads_pictures) declare_pictures(line);
+  declare_compilation(line, work);
 }
 
 void CommonOptions::declare_tensors(CommandLine& line) {
+  line.section("INPUTS AND OUTPUTS");
   line.option("--input", "[NAME=]FILE",
               "A .npy, .pb, PNG or JPEG file. Without names, files fill the inputs in order. An "
               "inner tensor's name cuts the graph there",
-              [this](const std::string& value) {
-                const auto [name, file] = split_named_file(value);
-                GRAFT_CHECK(!file.empty(), "expected NAME=FILE, got ", quote(value));
-                if (name.empty()) return unnamed_files_.push_back(file);
-                GRAFT_CHECK(named_files_.emplace(name, file).second, "expected one file for ",
-                            quote(name), ", got two");
-              });
+              [this](const std::string& value) { files_.add(value); });
   line.option("--output", "NAME", "Any named tensor, in place of the model's outputs", outputs_);
-  line.option("--shape", "NAME=1x3x224x224", "Fix an input's shape",
+  line.option("--shape", "[NAME=]1x3x224x224",
+              "Fix an input's shape. Without names, shapes go to the inputs in order",
               [this](const std::string& value) {
                 const size_t at = value.rfind('=');
-                GRAFT_CHECK(at != std::string::npos && at > 0, "expected NAME=1x3x224x224, got ",
-                            quote(value));
+                if (at == std::string::npos) return unnamed_shapes_.push_back(parse_shape(value));
+                GRAFT_CHECK(at > 0, "expected NAME=1x3x224x224, got ", quote(value));
                 reading_.shapes[value.substr(0, at)] = parse_shape(value.substr(at + 1));
               });
 }
 
 void CommonOptions::declare_pictures(CommandLine& line) {
-  line.option("--white", "X", "The value of white in pictures (default 1)",
-              [this](const std::string& value) { picture_.white = parse_amount(value); });
-  line.option("--mean", "X[,X,X]", "Subtract this from a picture's channels",
+  line.section("PICTURES");
+  line.amount("--white", "X", "The value of white (default 1)", picture_.white);
+  line.option("--mean", "X[,X,X]", "Subtract this from the channels",
               [this](const std::string& value) { picture_.mean = parse_numbers(value); });
   line.option("--std", "X[,X,X]", "Then divide them by this", [this](const std::string& value) {
     picture_.std = parse_numbers(value);
     GRAFT_CHECK(std::ranges::count(picture_.std, 0) == 0, "expected numbers other than 0, got ",
                 quote(value));
   });
-  line.flag("--bgr", picture_.bgr, "Put a picture's blue channel first");
+  line.flag("--bgr", picture_.bgr, "Put the blue channel first");
 }
 
-void CommonOptions::declare_compilation(CommandLine& line) {
-  line.option("--threads", "N", "How many threads to use (default: all processors)",
-              [this](const std::string& value) {
-                compile_.threads = static_cast<int>(parse_integer(value, 0, dnn::max_threads));
-              });
-  line.option("--opt-level", "0|1|2", "0 runs the graph as written, 2 fuses it (default 2)",
-              [this](const std::string& value) {
-                compile_.graph_opt_level = static_cast<int>(parse_integer(value, 0, 2));
-              });
+void CommonOptions::declare_compilation(CommandLine& line, Work work) {
+  line.section("COMPILATION");
+  line.count("--threads", "How many threads to use (default: all processors)", compile_.threads, 0,
+             dnn::max_threads);
+  line.count("--opt-level", "0 runs the graph as written, 1 simplifies it, 2 fuses it (default 2)",
+             compile_.graph_opt_level, 0, 2);
+  if (!work.compiles) return;
   line.option("--algorithm", "NAME", "Prefer an algorithm: onednn, or Convolution/onednn",
               compile_.preferred_algorithms);
   line.flag("--fast-run", compile_.fast_run, "Choose algorithms by timing them");
   line.option("--fast-run-cache", "FILE", "The same, keeping the choices in this file",
               [this](const std::string& value) {
-                GRAFT_CHECK(!value.empty(), "expected a file, got an empty name");
                 compile_.fast_run = true;
                 compile_.fast_run_cache = value;
               });
-  line.option("--disable-pass", "NAME", "Leave out a pass", compile_.disabled_passes);
-  line.option("--activation-budget", "MIB",
-              "In training, recompute activations to keep them below this",
-              [this](const std::string& value) {
-                const double mib = std::min(parse_amount(value), 1e12);
-                compile_.activation_budget = static_cast<size_t>(std::ceil(mib * (1 << 20)));
-              });
+  if (work.differentiates) {
+    line.option(
+        "--activation-budget", "MIB", "Recompute activations to keep them below this",
+        [this](const std::string& value) { compile_.activation_budget = parse_mebibytes(value); });
+  }
   pass_log_.declare(line, compile_);
 }
 
+// Importers take shapes by name, so a shape without one costs a first look at the model.
+Network CommonOptions::read(const std::string& path) const {
+  if (unnamed_shapes_.empty()) return read_network(path, reading_);
+  serialization::ImportOptions options = reading_;
+  options.warn = nullptr;
+  auto next = unnamed_shapes_.begin();
+  for (const TensorInfo& input : inputs_of(read_network(path, options))) {
+    if (next != unnamed_shapes_.end() && options.shapes.emplace(input.name, *next).second) ++next;
+  }
+  GRAFT_CHECK(next == unnamed_shapes_.end(), "--shape: no input is left for ", *next);
+  options.warn = reading_.warn;
+  return read_network(path, options);
+}
+
 OpenedNetwork CommonOptions::open(const std::string& path) const {
-  const Network whole = read_network(path, reading_);
+  const Network whole = read(path);
   const std::vector<TensorInfo> own = inputs_of(whole);
   std::vector<std::string> inner;
-  for (const auto& [name, file] : named_files_) {
+  for (const auto& [name, file] : files_.named()) {
     if (std::ranges::count(own, name, &TensorInfo::name) > 0) continue;
     try {
       // Another name of an input is no inner tensor.
@@ -102,14 +133,8 @@ OpenedNetwork CommonOptions::open(const std::string& path) const {
   }
 
   // Asking for other outputs does not change which input an unnamed file fills.
-  OpenedNetwork opened{cut(whole, inner, outputs_), named_files_};
-  auto next = unnamed_files_.begin();
-  const std::vector<TensorInfo> fillable = inputs_of(cut(whole, inner, {}));
-  for (const TensorInfo& input : fillable) {
-    if (next != unnamed_files_.end() && opened.files.emplace(input.name, *next).second) ++next;
-  }
-  GRAFT_CHECK(next == unnamed_files_.end(), "expected a file for each of the model's ",
-              fillable.size(), " inputs, got ", quote(*next), " too");
+  OpenedNetwork opened{cut(whole, inner, outputs_),
+                       files_.filling(inputs_of(cut(whole, inner, {})))};
   pass_log_.begin(opened.network, compile_);
   return opened;
 }
@@ -144,8 +169,10 @@ NamedTensors CommonOptions::first_run(Model& model, const NamedTensors& inputs,
   NamedTensors outputs = model.run(inputs);
   for (const std::string& wanted : compile_.preferred_algorithms) {
     if (used.contains(wanted.substr(wanted.find('/') + 1))) continue;
+    const std::vector<std::string> known = known_algorithms(used);
     serialization::print_warning(
-        cat("no kernel ran with the algorithm ", quote(wanted), "; they ran with ", used));
+        cat("no kernel ran with the algorithm ", quote(wanted), "; they ran with ", used,
+            std::ranges::count(known, wanted) > 0 ? "" : suggestion(wanted, known)));
   }
   return outputs;
 }

@@ -4,6 +4,7 @@
 #include "graft/model/inputs.h"
 #include "graft/model/model.h"
 #include "graft/tools/command/command_line.h"
+#include "graft/tools/command/input_files.h"
 #include "graft/tools/command/pass_log.h"
 
 namespace graft::command {
@@ -14,15 +15,25 @@ inline constexpr const char* model_help =
 /// A network, cut as the options ask, and the file of each input that has one.
 struct OpenedNetwork {
   Network network;
-  std::map<std::string, std::string> files;
+  FilesByName files;
 };
 
 /// What to do about an input that has no file.
 enum class Missing : uint8_t { Fail, Invent };
 
+/// Declares the argument OUT, a model to write.
+void declare_target(CommandLine& line, std::string& path);
+
 class CommonOptions {
  public:
-  void declare(CommandLine& line);
+  /// What a subcommand does, which decides the options that it has.
+  struct Work {
+    bool reads_pictures = true;
+    bool compiles = true;
+    bool differentiates = false;
+  };
+
+  void declare(CommandLine& line, Work work);
 
   OpenedNetwork open(const std::string& path) const;
   NamedTensors inputs(const OpenedNetwork& opened, Missing missing) const;
@@ -32,9 +43,7 @@ class CommonOptions {
                          void (*observer)(const StepReport&) = nullptr) const;
 
   bool watches_passes() const { return compile_.after_pass || compile_.on_declined; }
-  bool chooses_tensors() const {
-    return !named_files_.empty() || !unnamed_files_.empty() || !outputs_.empty();
-  }
+  bool chooses_tensors() const { return !files_.empty() || !outputs_.empty(); }
   bool json() const { return json_; }
   const serialization::PictureOptions& picture() const { return picture_; }
   const CompileOptions& compile() const { return compile_; }
@@ -42,10 +51,11 @@ class CommonOptions {
  private:
   void declare_tensors(CommandLine& line);
   void declare_pictures(CommandLine& line);
-  void declare_compilation(CommandLine& line);
+  void declare_compilation(CommandLine& line, Work work);
+  Network read(const std::string& path) const;
 
-  std::map<std::string, std::string> named_files_;
-  std::vector<std::string> unnamed_files_;
+  InputFiles files_;
+  std::vector<TensorShape> unnamed_shapes_;
   std::vector<std::string> outputs_;
   serialization::ImportOptions reading_;
   serialization::PictureOptions picture_;

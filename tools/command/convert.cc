@@ -8,10 +8,10 @@ namespace {
 class Convert final : public Subcommand {
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.argument("OUT", target_, "The file to write, whose name ends in .graft or .onnx");
+    declare_target(line, target_);
     line.flag("--external-data", options_.external_data,
               "Put an ONNX model's weights into OUT.data, as happens anyway above 2 GiB");
-    common_.declare(line);
+    common_.declare(line, {.reads_pictures = false, .compiles = false});
   }
 
   int run() override {

@@ -79,7 +79,7 @@ class Inspect final : public Subcommand {
     line.argument("MODEL", path_, model_help);
     line.flag("--text", prints_text_, "Print the graph");
     line.flag("--optimized", shows_optimized_, "Show the graph as it runs");
-    common_.declare(line);
+    common_.declare(line, {});
   }
 
   // Nothing if the model refuses sizes that were only guessed.

@@ -5,8 +5,10 @@
 #include <iostream>
 
 #include "graft/extension/plugin.h"
+#include "graft/graph/resource_limits.h"
 #include "graft/graph/suggestion.h"
 #include "graft/tools/command/command_line.h"
+#include "graft/version.h"
 
 namespace graft::command {
 namespace {
@@ -36,7 +38,8 @@ void print_usage(std::ostream& stream) {
     stream << "  " << entry.name << std::string(10 - entry.name.size(), ' ') << entry.description
            << '\n';
   }
-  stream << "\n'graft COMMAND --help' lists a command's options.\n";
+  stream << "\n'graft COMMAND --help' lists a command's options, and 'graft --version' prints the "
+            "version.\n";
 }
 
 const Entry& find_subcommand(const std::string& name) {
@@ -44,13 +47,52 @@ const Entry& find_subcommand(const std::string& name) {
   if (found != subcommands.end()) return *found;
   std::vector<std::string> names(subcommands.size());
   std::ranges::transform(subcommands, names.begin(), &Entry::name);
+  if (name.starts_with('-')) {
+    fail<UsageError>("expected a command before ", quote(name),
+                     suggestion(name, std::array<std::string, 2>{"--help", "--version"}));
+  }
   fail<UsageError>("unknown command ", quote(name), suggestion(name, names));
 }
+
+// What holds for the whole process, whatever the subcommand.
+class ProcessOptions {
+ public:
+  void declare(CommandLine& line) {
+    line.section("PROCESS");
+    line.option("--plugin", "LIBRARY",
+                "Load operators, ONNX converters and passes from a shared library", plugins_);
+    line.option(
+        "--memory-limit", "MIB", "Fail rather than take more for graphs, plans and tensors",
+        [this](const std::string& text) { limits_.memory = MemoryLimit(parse_mebibytes(text)); });
+    line.option("--timeout", "S", "Fail once the command has taken so many seconds",
+                [this](const std::string& text) {
+                  using Clock = std::chrono::steady_clock;
+                  const std::chrono::duration<double> seconds(parse_amount(text, 1e9));
+                  GRAFT_CHECK(seconds.count() > 0, "expected a time above 0, got ", quote(text));
+                  limits_.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(seconds);
+                });
+  }
+
+  int run(Subcommand& subcommand, const CommandLine& line) const {
+    for (const std::string& path : plugins_) load_plugin(path);
+    line.check_requirements();
+    const LimitScope scope(limits_);
+    return subcommand.run();
+  }
+
+ private:
+  std::vector<std::string> plugins_;
+  ResourceLimits limits_;
+};
 
 int dispatch(std::vector<std::string> words) {
   if (words.empty()) {
     print_usage(std::cerr);
     return 2;
+  }
+  if (words[0] == "--version") {
+    std::cout << "graft " << version << '\n';
+    return 0;
   }
   if (words[0] == "help" || words[0] == "--help" || words[0] == "-h") {
     if (words.size() == 1) {
@@ -63,12 +105,9 @@ int dispatch(std::vector<std::string> words) {
   const std::unique_ptr<Subcommand> subcommand = entry.make();
   CommandLine line(cat("graft ", entry.name), std::string(entry.description));
   subcommand->declare(line);
-  std::vector<std::string> plugins;
-  line.option("--plugin", "LIBRARY",
-              "Load operators, ONNX converters and passes from a shared library", plugins);
-  if (!line.parse(std::span(words).subspan(1))) return 0;
-  for (const std::string& path : plugins) load_plugin(path);
-  return subcommand->run();
+  ProcessOptions process;
+  process.declare(line);
+  return line.parse(std::span(words).subspan(1)) ? process.run(*subcommand, line) : 0;
 }
 
 int report_failure(std::string_view message, int status) {

@@ -1,4 +1,4 @@
-// The options that show what the passes do.
+// The options that leave out passes, and show what they do.
 #pragma once
 
 #include "graft/graph/options.h"
@@ -11,8 +11,7 @@ class PassLog {
   /// Sets the callbacks of `options` as the words ask. They refer to this object.
   void declare(CommandLine& line, CompileOptions& options);
 
-  /// For each network that is about to be compiled. Throws on a pass that does not exist, and notes
-  /// one that will not run.
+  /// For each network that is about to be compiled. Notes a pass to print that will not run.
   void begin(const Network& network, const CompileOptions& options) const;
 
  private:

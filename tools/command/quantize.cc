@@ -15,14 +15,6 @@
 namespace graft::command {
 namespace {
 
-// The place of `text` among `names`, in which '-' may stand for '_'.
-size_t parse_choice(std::string text, std::span<const std::string_view> names) {
-  std::ranges::replace(text, '-', '_');
-  const auto found = std::ranges::find(names, text);
-  GRAFT_CHECK(found != names.end(), "expected one of ", names, ", got ", quote(text));
-  return found - names.begin();
-}
-
 // A terminal gets one line that changes, and a log a line for each quarter.
 void show_progress(std::string_view stage, size_t done, size_t total) {
   const bool is_terminal = isatty(STDERR_FILENO) != 0;
@@ -70,109 +62,80 @@ void print_report(const QuantizeReport& report) {
 class Quantize final : public Subcommand {
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.argument("OUT", target_, "The file to write, whose name ends in .graft or .onnx");
-    line.list_option("--calibration", "[NAME=]FILE",
-                     "A .npy file with samples along its first axis, or a folder of pictures. "
-                     "Without names, files fill the inputs in order",
-                     files_);
+    declare_target(line, target_);
+    line.list_option(
+        "--calibration", "[NAME=]FILE",
+        "A .npy file with samples along its first axis, a picture or a folder of them. "
+        "Without names, files fill the inputs in order",
+        files_);
+    line.flag("--no-report", is_quiet_, "Do not measure the layers' noise and times");
+    line.flag("--realize", realizes_, "Make an int8 model of one from --do-simulation");
+    const size_t first_setting = line.nr_declared();
+    line.count("--measured-samples", "Measure errors on at most this many (default 32)",
+               config_.measured_samples, 1, INT32_MAX);
     declare_ranges(line);
     declare_rounding(line);
     declare_skipping(line);
-    line.flag("--no-report", is_quiet_, "Do not measure the layers' noise and times");
-    line.option("--measured-samples", "N", "Measure errors on at most this many (default 32)",
-                [this](const std::string& value) {
-                  config().measured_samples = parse_integer(value, 1, INT32_MAX);
-                });
-    line.flag("--realize", realizes_, "Make an int8 model of one from --do-simulation");
-    common_.declare(line);
+    line.require([this, &line, first_setting, end = line.nr_declared()] {
+      GRAFT_CHECK(!realizes_ || (files_.empty() && !line.gives_any(first_setting, end)),
+                  "--realize keeps the model's scales, so it takes no data and no settings");
+      config_.report = !files_.empty() && !is_quiet_;
+      config_.threads = common_.compile().threads;
+      config_.on_progress = show_progress;
+      config_.check();
+    });
+    common_.declare(line, {.compiles = false});
   }
 
   void declare_ranges(CommandLine& line) {
-    line.option(
-        "--calibrate-mode", "MODE",
-        "min_max (the default), percentile, kl_divergence, or global_scale, which needs no data",
-        [this](const std::string& value) {
-          config().calibrate_mode =
-              static_cast<CalibrateMode>(parse_choice(value, enum_names(CalibrateMode())));
-        });
-    line.option("--global-scale", "X", "The magnitude that global_scale assumes (default 8)",
-                [this](const std::string& value) { config().global_scale = parse_amount(value); });
-    line.option("--percentile", "P", "The percentage that percentile keeps (default 99.999)",
-                [this](const std::string& value) { config().percentile = parse_amount(value); });
-    line.flag(
-        "--dynamic", [this] { config().dynamic = true; },
-        "Scale each token as the model runs: for transformers, and needs no data");
+    line.section("RANGES OF ACTIVATIONS");
+    line.choice("--calibrate-mode",
+                "How ranges are found (default min-max); global-scale needs no data",
+                config_.calibrate_mode,
+                {{"min-max", CalibrateMode::MinMax},
+                 {"percentile", CalibrateMode::Percentile},
+                 {"kl-divergence", CalibrateMode::KlDivergence},
+                 {"global-scale", CalibrateMode::GlobalScale}});
+    line.amount("--global-scale", "X", "The magnitude that global-scale assumes (default 8)",
+                config_.global_scale);
+    line.amount("--percentile", "X", "The percentage that percentile keeps (default 99.999)",
+                config_.percentile);
+    line.flag("--dynamic", config_.dynamic,
+              "Scale each token as the model runs: for transformers, and needs no data");
   }
 
   void declare_rounding(CommandLine& line) {
-    line.option("--weight-scale", "max|power2", "How a weight's scale is chosen (default max)",
-                [this](const std::string& value) {
-                  config().weight_scale =
-                      static_cast<WeightScale>(parse_choice(value, enum_names(WeightScale())));
-                });
+    line.section("ROUNDING");
+    line.choice("--weight-scale", "How a weight's scale is chosen (default max)",
+                config_.weight_scale, {{"max", WeightScale::Max}, {"power2", WeightScale::Power2}});
     line.flag(
-        "--per-tensor", [this] { config().per_channel = false; },
+        "--per-tensor", [this] { config_.per_channel = false; },
         "One scale for each weight tensor, instead of for each channel");
     line.flag(
-        "--no-bias-correction", [this] { config().bias_correction = false; },
+        "--no-bias-correction", [this] { config_.bias_correction = false; },
         "Do not shift biases by the mean error of the rounded weights");
-    for (const auto& [name, bits] :
-         {std::pair("--activation-bits", &QuantizeConfig::activation_bits),
-          std::pair("--weight-bits", &QuantizeConfig::weight_bits)}) {
-      line.option(name, "N", "From 2 to 8 (default 8)", [this, bits](const std::string& value) {
-        config().*bits = static_cast<int>(parse_integer(value, 2, 8));
-      });
-    }
-    line.option("--rounding", "even|upward", "Where ties go (default even)",
-                [this](const std::string& value) {
-                  constexpr std::array<std::string_view, 2> names = {"even", "upward"};
-                  config().rounding = static_cast<dnn::Rounding>(parse_choice(value, names));
-                });
-    line.flag(
-        "--do-simulation", [this] { config().do_simulation = true; },
-        "Write a float model that computes the quantized result, and can be trained");
+    line.count("--activation-bits", "From 2 to 8 (default 8)", config_.activation_bits, 2, 8);
+    line.count("--weight-bits", "From 2 to 8 (default 8)", config_.weight_bits, 2, 8);
+    line.choice("--rounding", "Where ties go (default even)", config_.rounding,
+                {{"even", dnn::Rounding::Even}, {"upward", dnn::Rounding::Upward}});
+    line.flag("--do-simulation", config_.do_simulation,
+              "Write a float model that computes the quantized result, and can be trained");
   }
 
   void declare_skipping(CommandLine& line) {
-    line.option("--skip-conv-layers", "N[,N...]", "Leave these convolutions in float, from 0",
+    line.section("LAYERS TO LEAVE IN FLOAT");
+    line.option("--skip-conv-layers", "N[,N...]", "These convolutions, counted from 0",
                 [this](const std::string& value) {
-                  for (size_t at = 0; at <= value.size();) {
-                    const size_t end = std::min(value.find(',', at), value.size());
-                    config().skip_conv_layers.push_back(
-                        parse_integer(value.substr(at, end - at), 0, INT32_MAX));
-                    at = end + 1;
-                  }
+                  std::ranges::copy(parse_indices(value),
+                                    std::back_inserter(config_.skip_conv_layers));
                 });
-    line.flag(
-        "--skip-dense-layer", [this] { config().skip_dense_layer = true; },
-        "Leave all matrix products in float");
-    line.option("--skip", "GLOB", "Leave the layers of this name in float",
-                [this](const std::string& value) { config().skip_names.push_back(value); });
-    line.option(
-        "--error-budget", "X",
-        "Return the noisiest layers to float until the outputs' relative error is at most X",
-        [this](const std::string& value) { config().error_budget = parse_amount(value); });
-    line.flag(
-        "--skip-slower-layers", [this] { config().skip_slower_layers = true; },
-        "Return the layers that measure no faster in int8 to float");
-  }
-
-  QuantizeConfig& config() { return config_ ? *config_ : config_.emplace(); }
-
-  QuantizeConfig checked_config() {
-    if (realizes_ && (config_ || !files_.empty())) {
-      fail<UsageError>("--realize keeps the model's scales, so it takes no data and no settings");
-    }
-    QuantizeConfig settings = config();
-    settings.report = !files_.empty() && !is_quiet_;
-    settings.threads = common_.compile().threads;
-    settings.on_progress = show_progress;
-    try {
-      settings.check();
-    } catch (const Error& error) {
-      fail<UsageError>(error.what());
-    }
-    return settings;
+    line.flag("--skip-dense-layer", config_.skip_dense_layer, "All matrix products");
+    line.option("--skip", "GLOB", "The layers with such names", config_.skip_names);
+    line.amount("--error-budget", "X",
+                "The noisiest layers, until the outputs' relative error is at most X",
+                config_.error_budget);
+    line.flag("--skip-slower-layers", config_.skip_slower_layers,
+              "The layers that measure no faster in int8");
   }
 
   Calibration calibration(const Network& network) const {
@@ -199,11 +162,10 @@ class Quantize final : public Subcommand {
   }
 
   int run() override {
-    const QuantizeConfig settings = checked_config();
     check_writable(target_);
     const Network network = common_.open(path_).network;
     const Quantized result = realizes_ ? Quantized{realize_quantization(network)}
-                                       : quantize(network, settings, calibration(network));
+                                       : quantize(network, config_, calibration(network));
     write_network(result.network, target_);
     const size_t before = summarize(network).weight_bytes;
     const size_t after = summarize(result.network).weight_bytes;
@@ -223,8 +185,7 @@ class Quantize final : public Subcommand {
   std::string path_;
   std::string target_;
   std::vector<std::string> files_;
-  // Nothing until an option sets some part of it.
-  std::optional<QuantizeConfig> config_;
+  QuantizeConfig config_;
   bool is_quiet_ = false;
   bool realizes_ = false;
 };

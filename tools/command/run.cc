@@ -1,9 +1,12 @@
 // `run`, and `grad`, which runs a model's gradients.
 
+#include <charconv>
+
 #include "graft/model/observer.h"
 #include "graft/model/summary.h"
 #include "graft/serialization/npy.h"
 #include "graft/tools/command/common_options.h"
+#include "graft/tools/command/output_folder.h"
 #include "graft/tools/command/report.h"
 #include "graft/train/gradients.h"
 
@@ -32,25 +35,31 @@ void print_as_json(const NamedTensors& outputs) {
   print_json({{"outputs", list}});
 }
 
+std::string output_name(size_t number) { return cat("output_", number, ".npy"); }
+
 void write_outputs(const NamedTensors& outputs, const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) {
-    fail<FileError>("cannot create the folder ", quote(folder.string()), ": ", error.message());
-  }
+  prepare_folder(folder, [&](const std::string& name) {
+    size_t number = 0;
+    std::from_chars(name.data() + name.find('_') + 1, name.data() + name.size(), number);
+    return name == output_name(number) && number >= outputs.size();
+  });
   for (size_t i = 0; i < outputs.size(); ++i) {
-    serialization::save_npy(outputs[i], folder / cat("output_", i, ".npy"));
+    serialization::save_npy(outputs[i], folder / output_name(i));
   }
 }
 
 class Run : public Subcommand {
+ public:
+  explicit Run(CommonOptions::Work work = {}) : work_(work) {}
+
  protected:
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.option("--output-dir", "DIR", "Write output_0.npy, output_1.npy and so on there",
-                [this](const std::string& value) { output_folder_ = value; });
+    line.option("--output-dir", "DIR",
+                "Write output_0.npy, output_1.npy and so on there, in place of an earlier run's",
+                output_folder_);
     line.flag("--stop-at-nan", stops_at_nan_, "Fail at the first NaN, and name its node");
-    common_.declare(line);
+    common_.declare(line, work_);
   }
 
   virtual void prepare(OpenedNetwork& /*opened*/) const {}
@@ -76,6 +85,7 @@ class Run : public Subcommand {
     return 0;
   }
 
+  CommonOptions::Work work_;
   CommonOptions common_;
   std::string path_;
   std::string output_folder_;
@@ -83,8 +93,11 @@ class Run : public Subcommand {
 };
 
 class Grad final : public Run {
+ public:
+  Grad() : Run({.differentiates = true}) {}
+
+ private:
   void declare(CommandLine& line) override {
-    Run::declare(line);
     line.list_option("--wrt", "NAME", "Inputs, weights or inner tensors, or globs of weights",
                      options_.wrt);
     line.option("--output-grad", "FILE", "The gradient of the first output (default: ones)",
@@ -94,10 +107,11 @@ class Grad final : public Run {
                 });
     line.flag("--batch-statistics", options_.batch_statistics,
               "Normalize by the batch's statistics, as in training");
+    line.require([this] { GRAFT_CHECK(!options_.wrt.empty(), "--wrt is required"); });
+    Run::declare(line);
   }
 
   void prepare(OpenedNetwork& opened) const override {
-    if (options_.wrt.empty()) fail<UsageError>("--wrt is required");
     opened.network = train::gradient_network(opened.network, options_);
     if (options_.takes_seed) opened.files[opened.network.inputs.back().name()] = seed_file_;
   }

@@ -1,7 +1,6 @@
 #include "graft/tools/command/train_bench.h"
 
 #include "graft/graph/tensor_generator.h"
-#include "graft/tools/command/values.h"
 #include "graft/train/batch_size.h"
 
 namespace graft::command {
@@ -30,15 +29,12 @@ void TrainBench::declare(CommandLine& line) {
   line.flag("--train", is_asked_for_,
             "Time a step of forward, cross-entropy, backward and SGD with momentum");
   line.option("--labels", "FILE", "For --train: class indices (default: seeded ones)",
-              [this](const std::string& value) { labels_path_ = value; });
-  line.option("--learning-rate", "X", "For --train (default 0.01)",
-              [this](const std::string& value) { learning_rate_ = parse_amount(value); });
-}
-
-void TrainBench::check() const {
-  if (!is_asked_for_ && (learning_rate_ || !labels_path_.empty())) {
-    fail<UsageError>("--labels and --learning-rate need --train");
-  }
+              labels_path_);
+  line.amount("--learning-rate", "X", "For --train (default 0.01)", learning_rate_);
+  line.require([this] {
+    GRAFT_CHECK(is_asked_for_ || (!learning_rate_ && labels_path_.empty()),
+                "--labels and --learning-rate need --train");
+  });
 }
 
 Model& TrainBench::compile(const Network& network, const CompileOptions& options,

@@ -12,8 +12,6 @@ namespace graft::command {
 class TrainBench {
  public:
   void declare(CommandLine& line);
-  /// Throws `UsageError` if options for training come without --train.
-  void check() const;
   bool is_asked_for() const { return is_asked_for_; }
 
   /// Compiles the step, which lives as long as this, and adds what else it takes to `inputs`.

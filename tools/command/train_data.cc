@@ -4,19 +4,16 @@
 
 #include "graft/model/place_of.h"
 #include "graft/serialization/npy.h"
-#include "graft/tools/command/report.h"
-#include "graft/tools/command/values.h"
 
 namespace graft::command {
 namespace {
 
 using serialization::PictureOptions;
-using Files = std::map<std::string, std::string>;
 
 // `option` and `labels_option` are how the user gives `files` and `labels`.
 struct Sources {
   std::string_view option;
-  Files files;
+  FilesByName files;
   std::string_view labels_option;
   std::string labels;
 };
@@ -42,37 +39,6 @@ train::Dataset open_data(const Network& network, const Sources& sources,
   return {samples, serialization::map_npy(*serialization::InputFile::make_fs(sources.labels))};
 }
 
-Files files_by_input(const Network& network, const std::vector<std::string>& given) {
-  const std::vector<TensorInfo> inputs = inputs_of(network);
-  Files files;
-  std::vector<std::string> unnamed;
-  for (const std::string& text : given) {
-    const auto [name, file] = split_named_file(text);
-    if (name.empty()) {
-      unnamed.push_back(file);
-    } else {
-      files[inputs[place_of(name, inputs, "input")].name] = file;
-    }
-  }
-  auto next = unnamed.begin();
-  for (const TensorInfo& input : inputs) {
-    if (next != unnamed.end() && files.emplace(input.name, *next).second) ++next;
-  }
-  GRAFT_CHECK(next == unnamed.end(), "--validation: expected a file for each of the model's ",
-              inputs.size(), " inputs, got ", quote(*next),
-              " too; labels go in --validation-labels");
-  return files;
-}
-
-// Those that an earlier run on a folder has left in the model, if any.
-std::vector<std::string> stored_classes(const Network& network) {
-  const auto found = network.metadata.find("classes");
-  if (found == network.metadata.end()) return {};
-  const Json list = Json::parse(found->second, nullptr, false);
-  if (!list.is_array() || !std::ranges::all_of(list, &Json::is_string)) return {};
-  return list.get<std::vector<std::string>>();
-}
-
 // Or meant for one.
 bool is_number(const std::string& text) {
   std::error_code ignored;
@@ -83,26 +49,25 @@ bool is_number(const std::string& text) {
 }  // namespace
 
 void DataOptions::declare(CommandLine& line) {
-  line.option("--labels", "FILE", "A .npy array with a class index or a target for each sample",
-              [this](const std::string& value) { labels_ = value; });
+  line.section("SAMPLES");
+  line.option("--labels", "FILE",
+              "A .npy array with a class index or a target for each sample of "
+              "--input. A folder with a subfolder of pictures for each class needs none",
+              labels_);
   line.option("--validation", "SHARE|[NAME=]FILE",
               "A share of the samples to set aside, such as 0.1, or other samples as for --input",
               [this](const std::string& value) {
-                if (!is_number(value)) return validation_files_.push_back(value);
-                validation_share_ = parse_amount(value);
-                GRAFT_CHECK(validation_share_ < 1, "expected a share below 1, got ", value);
+                if (!is_number(value)) return validation_files_.add(value);
+                validation_share_ = parse_amount(value, 1);
               });
   line.option("--validation-labels", "FILE", "The labels of those other samples",
-              [this](const std::string& value) { validation_labels_ = value; });
-}
-
-void DataOptions::check() const {
-  if (validation_share_ > 0 && !validation_files_.empty()) {
-    fail<UsageError>("--validation: expected a share or files, got both");
-  }
-  if (!validation_labels_.empty() && validation_files_.empty()) {
-    fail<UsageError>("--validation-labels needs --validation FILE");
-  }
+              validation_labels_);
+  line.require([this] {
+    GRAFT_CHECK(validation_share_ == 0 || validation_files_.empty(),
+                "--validation: expected a share or files, got both");
+    GRAFT_CHECK(validation_labels_.empty() || !validation_files_.empty(),
+                "--validation-labels needs --validation FILE");
+  });
 }
 
 train::Dataset DataOptions::training(const OpenedNetwork& opened,
@@ -110,7 +75,7 @@ train::Dataset DataOptions::training(const OpenedNetwork& opened,
   if (opened.files.empty()) fail<UsageError>("--input is required");
   const Sources sources{"--input", opened.files, "--labels", labels_};
   train::Dataset data = open_data(opened.network, sources, picture, {});
-  const std::vector<std::string> stored = stored_classes(opened.network);
+  const std::vector<std::string> stored = train::class_names_of(opened.network);
   const std::vector<std::string>& found = data.class_names();
   const auto is_stored = [&](const std::string& name) {
     return std::ranges::count(stored, name) > 0;
@@ -124,8 +89,14 @@ std::optional<train::Dataset> DataOptions::validation(const Network& network,
                                                       train::Dataset& training) const {
   if (validation_share_ > 0) return training.split_off(validation_share_);
   if (validation_files_.empty()) return std::nullopt;
-  const Sources sources{"--validation", files_by_input(network, validation_files_),
-                        "--validation-labels", validation_labels_};
+  const std::vector<TensorInfo> inputs = inputs_of(network);
+  Sources sources{"--validation", {}, "--validation-labels", validation_labels_};
+  try {
+    for (const auto& [name, file] : validation_files_.named()) place_of(name, inputs, "input");
+    sources.files = validation_files_.filling(inputs);
+  } catch (const Error& error) {
+    fail("--validation: ", error.what(), " (labels go in --validation-labels)");
+  }
   return open_data(network, sources, picture, training.class_names());
 }
 

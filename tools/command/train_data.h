@@ -9,8 +9,6 @@ namespace graft::command {
 class DataOptions {
  public:
   void declare(CommandLine& line);
-  /// Throws `UsageError` if the options contradict each other.
-  void check() const;
 
   train::Dataset training(const OpenedNetwork& opened,
                           const serialization::PictureOptions& picture) const;
@@ -21,7 +19,7 @@ class DataOptions {
 
  private:
   std::string labels_;
-  std::vector<std::string> validation_files_;
+  InputFiles validation_files_;
   std::string validation_labels_;
   double validation_share_ = 0;
 };

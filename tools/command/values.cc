@@ -1,11 +1,14 @@
 #include "graft/tools/command/values.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <optional>
 
 #include "graft/dnn/error.h"
+#include "graft/graph/suggestion.h"
 
 namespace graft::command {
 namespace {
@@ -19,6 +22,7 @@ std::string_view trimmed(std::string_view text) {
 template <class T>
 std::optional<T> to_number(std::string_view text) {
   text = trimmed(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const bool is_whole = error == std::errc() && end == text.data() + text.size();
@@ -34,6 +38,8 @@ std::vector<std::string_view> split_list(std::string_view text, std::string_view
     if (text.ends_with(',')) text.remove_suffix(1);
     if (text.empty()) return {};
   }
+  GRAFT_CHECK(!text.starts_with('[') && !text.starts_with('('), "expected a closing bracket in ",
+              quote(text), "; a list with spaces needs quotes around it");
   std::vector<std::string_view> items;
   for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
     end = text.find_first_of(separators);
@@ -51,11 +57,36 @@ int64_t parse_integer(std::string_view text, int64_t low, int64_t high) {
   return *value;
 }
 
-double parse_amount(std::string_view text) {
+double parse_amount(std::string_view text, double limit) {
   const auto value = to_number<double>(text);
   GRAFT_CHECK(value && *value >= 0, "expected a number of at least 0, such as 0.5, got ",
               quote(text));
+  GRAFT_CHECK(*value < limit, "expected a number below ", limit, ", got ", quote(text));
   return *value;
+}
+
+size_t parse_mebibytes(std::string_view text) {
+  const double mib = parse_amount(text, 1e12);
+  GRAFT_CHECK(mib > 0, "expected a number of MiB above 0, got ", quote(text));
+  return static_cast<size_t>(std::ceil(mib * (1 << 20)));
+}
+
+size_t parse_choice(std::string_view text, const std::vector<std::string>& names) {
+  std::string plain(trimmed(text));
+  for (char& c : plain) {
+    c = c == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  const auto found = std::ranges::find(names, plain);
+  GRAFT_CHECK(found != names.end(), "there is no choice ", quote(text), suggestion(plain, names));
+  return found - names.begin();
+}
+
+std::vector<int64_t> parse_indices(std::string_view text) {
+  std::vector<int64_t> indices;
+  for (const std::string_view item : split_list(text, ",")) {
+    indices.push_back(parse_integer(item, 0, INT32_MAX));
+  }
+  return indices;
 }
 
 std::vector<float> parse_numbers(std::string_view text) {
@@ -69,8 +100,13 @@ std::vector<float> parse_numbers(std::string_view text) {
 }
 
 TensorShape parse_shape(std::string_view text) {
+  constexpr std::string_view times = "×";
+  std::string plain(text);
+  for (size_t at = 0; (at = plain.find(times, at)) != std::string::npos;) {
+    plain.replace(at, times.size(), "x");
+  }
   TensorShape shape;
-  for (const std::string_view item : split_list(text, "xX,")) {
+  for (const std::string_view item : split_list(plain, "xX,")) {
     const auto size = to_number<int64_t>(item);
     GRAFT_CHECK(size && *size >= 0, "expected a shape such as 1x3x224x224, got ", quote(text));
     shape.push_back(*size);

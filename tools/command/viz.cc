@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "graft/model/drawing.h"
+#include "graft/model/extension_check.h"
 #include "graft/tools/command/common_options.h"
 #include "graft/tools/command/report.h"
-#include "graft/tools/command/values.h"
 #include "graft/viz/terminal.h"
 
 namespace graft::command {
@@ -21,24 +21,25 @@ void declare_attribute(CommandLine& line, const std::string& name, const std::st
 class Viz final : public Subcommand {
   void declare(CommandLine& line) override {
     line.argument("MODEL", path_, model_help);
-    line.option("-o", "FILE", "Write .txt, .dot, .svg, .png, .pdf, or .h5 for Netron",
-                [this](const std::string& value) { target_ = value; });
+    line.option("-o", "FILE", "Write .txt, .dot, .svg, .png, .pdf, or .h5 for Netron", target_);
+    line.require([this] {
+      if (!target_.empty()) check_drawing_extension(target_);
+    });
     line.flag("--optimized", shows_optimized_, "Draw the graph as it runs");
     line.flag("--profile", profiles_, "Run the optimized graph, and shade its nodes by time");
-    line.option("--seconds", "S", "How long --profile times runs (default 0.5)",
-                [this](const std::string& value) { seconds_ = parse_amount(value); });
+    line.amount("--seconds", "S", "How long --profile times runs (default 0.5)", seconds_);
     line.flag("--weight-nodes", shows_weight_nodes_, "Draw weights as nodes of their own");
     declare_attribute(line, "--graph-attr", "For Graphviz, such as rankdir=LR",
                       graphviz_.graph_attr);
     declare_attribute(line, "--node-attr", "For Graphviz's nodes", graphviz_.node_attr);
     declare_attribute(line, "--edge-attr", "For Graphviz's edges", graphviz_.edge_attr);
-    common_.declare(line);
+    common_.declare(line, {});
   }
 
   void show(const Network& network, const viz::Parser& parser) const {
-    if (target_) {
-      draw(network, *target_, parser, graphviz_);
-      if (common_.json()) print_json({{"path", *target_}});
+    if (!target_.empty()) {
+      draw(network, target_, parser, graphviz_);
+      if (common_.json()) print_json({{"path", target_}});
       return;
     }
     viz::TerminalPlotter plotter;
@@ -48,7 +49,6 @@ class Viz final : public Subcommand {
   }
 
   int run() override {
-    if (target_) plotter_for(*target_);  // A wrong extension is known before the wait.
     graphviz_.warn = serialization::print_warning;
     const viz::DefaultParser::Options parsing{.fold_weights = !shows_weight_nodes_};
     const OpenedNetwork opened = common_.open(path_);
@@ -70,7 +70,7 @@ class Viz final : public Subcommand {
 
   CommonOptions common_;
   std::string path_;
-  std::optional<std::string> target_;
+  std::string target_;
   viz::GraphvizOptions graphviz_;
   double seconds_ = 0.5;
   bool shows_optimized_ = false;
