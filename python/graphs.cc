@@ -138,7 +138,7 @@ void bind_networks(nb::module_& module) {
   module.def("network_text", [](const Network& network) { return text_form(network); });
   module.def("find",
              [](const Network& network, const std::string& name) { return network.find(name); });
-  module.def("read", read_source);
+  module.def("read", read_source, nb::arg().none(), nb::arg());
   module.def("write", [](const Network& network, const std::filesystem::path& path, bool external) {
     const Network own = network.clone();
     const WithoutGil unlocked;

@@ -66,16 +66,18 @@ float take_step(nb::handle trainer, nb::handle inputs, const HostTensorND& label
 }
 
 // Without labels, `inputs` is a folder with a subfolder of pictures for each class.
-Dataset dataset_of(const Trainer& trainer, nb::handle inputs, nb::handle labels,
-                   const serialization::PictureOptions& picture,
-                   const std::vector<std::string>& class_names = {}) {
-  const std::vector<TensorInfo> infos = inputs_of(trainer.network());
+Dataset dataset_of(nb::handle trainer, nb::handle inputs, nb::handle labels,
+                   const serialization::PictureOptions& picture) {
+  const std::vector<TensorInfo> infos = inputs_of(trainer_of(trainer).network());
   if (!labels.is_none()) return {to_samples(inputs, infos, picture), to_tensor(labels)};
   if (nb::hasattr(inputs, "keys")) fail_type("labels for the samples", labels);
   GRAFT_CHECK(infos.size() == 1, "a folder of pictures feeds one input, but the model has ",
               infos.size());
-  return Dataset::of_folder(from_python<std::filesystem::path>(inputs), infos[0], picture,
-                            class_names);
+  Dataset data =
+      Dataset::of_folder(from_python<std::filesystem::path>(inputs), infos[0], picture,
+                         from_python<std::vector<std::string>>(trainer.attr("class_names")));
+  trainer.attr("class_names") = data.class_names();
+  return data;
 }
 
 nb::object score_of(const train::Score& score) {
@@ -114,13 +116,13 @@ nb::object fit_trainer(nb::handle trainer, nb::handle inputs, nb::handle labels,
   const serialization::PictureOptions picture = take_picture_options(keywords);
   const nb::object validation = keywords.take("validation");
   keywords.finish();
-  Dataset data = dataset_of(own, inputs, labels, picture);
+  Dataset data = dataset_of(trainer, inputs, labels, picture);
   if (nb::isinstance<nb::tuple>(validation)) {
-    options.validation = dataset_of(own, validation[0], validation[1], picture);
+    options.validation = dataset_of(trainer, validation[0], validation[1], picture);
   } else if (nb::hasattr(validation, "__float__")) {
     options.validation = data.split_off(from_python<double>(validation));
   } else if (!validation.is_none()) {
-    options.validation = dataset_of(own, validation, nb::none(), picture, data.class_names());
+    options.validation = dataset_of(trainer, validation, nb::none(), picture);
   }
   return progress_of(without_gil([&] { return train::fit(own, data, options); }));
 }
@@ -131,7 +133,7 @@ nb::object evaluate_trainer(nb::handle trainer, nb::handle inputs, nb::handle la
   Keywords keywords(given);
   const serialization::PictureOptions picture = take_picture_options(keywords);
   keywords.finish();
-  const Dataset data = dataset_of(own, inputs, labels, picture);
+  const Dataset data = dataset_of(trainer, inputs, labels, picture);
   return score_of(without_gil([&] { return train::evaluate(own, data, batch_size); }));
 }
 

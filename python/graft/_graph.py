@@ -128,7 +128,7 @@ class Node(_Handle):
 
 
 class Var(_Handle):
-    """One output of a node. Arithmetic, indexing and NumPy's ufuncs add nodes to its graph.
+    """One output of a node. Arithmetic, indexing and many of NumPy's functions add nodes.
 
     `==` compares the variables themselves, so they can be keys; `opr.equal` compares elements.
     """
@@ -350,6 +350,10 @@ class Var(_Handle):
         if method != "__call__" or keywords:
             return NotImplemented
         return _numpy_like.apply_ufunc(ufunc.__name__, inputs)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        own = _numpy_like.FUNCTIONS.get(function.__name__)
+        return NotImplemented if own is None else own(*arguments, **keywords)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(f"{self!r} has no elements until it is run, as by graft.evaluate")

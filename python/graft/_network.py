@@ -40,6 +40,9 @@ class Network(Drawable):
             raise ValueError(f"expected outputs with different names, got {names}; pass a dict")
         variables += [updates] if isinstance(updates, Var) else updates
         self._handle = _native.new_network(variables, names, inputs, metadata or {})
+        names = [var.name for var in _native.network_inputs(self)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"expected inputs with different names, got {names}")
 
     @property
     def inputs(self) -> dict[str, Var]:

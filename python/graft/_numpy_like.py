@@ -138,3 +138,36 @@ def apply_ufunc(name: str, inputs: Sequence[object]) -> Any:
     # The rest, such as exp and less_equal, have NumPy's names.
     mode = _MODES_OF_UFUNCS.get(name) or _elementwise.MODES.get(name)
     return NotImplemented if mode is None else _elementwise.apply(mode, *inputs)
+
+
+def _joined(parts: Sequence[object], axis: int = 0, *, adds_axis: bool = False) -> _graph.Var:
+    graph, dtype = _operands.graph_of("Concat", parts), _operands.leading_dtype(parts)
+    variables = [_operands.as_variable(graph, part, dtype) for part in parts]
+    if adds_axis:
+        variables = [_operators.apply("Unsqueeze", var, [axis]) for var in variables]
+    return _operators.apply("Concat", *variables, axis=axis)
+
+
+def _clipped(x: object, low: object, high: object) -> object:
+    raised = x if low is None else _elementwise.apply("Max", x, low)
+    return raised if high is None else _elementwise.apply("Min", raised, high)
+
+
+def _method(name: str) -> Callable[..., Any]:
+    return lambda x, *arguments, **keywords: getattr(x, name)(*arguments, **keywords)
+
+
+# NumPy's other functions that take variables, by name.
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    **{name: _method(name) for name in ("sum", "mean", "prod", "max", "min", "argmax", "argmin")},
+    "clip": _clipped,
+    "concatenate": _joined,
+    "expand_dims": lambda x, axis: _operators.apply("Unsqueeze", x, np.ravel(axis)),
+    "reshape": lambda x, shape: x.reshape(shape),
+    "squeeze": lambda x, axis=None: _operators.apply(
+        "Squeeze", x, *([] if axis is None else [np.ravel(axis)])
+    ),
+    "stack": lambda parts, axis=0: _joined(parts, axis, adds_axis=True),
+    "transpose": lambda x, axes=None: x.T if axes is None else x.transpose(axes),
+    "where": lambda condition, a, b: _elementwise.apply("Where", _truth(condition), a, b),
+}

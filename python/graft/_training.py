@@ -1,5 +1,6 @@
 """Training any network."""
 
+import json
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,6 +82,14 @@ def _labels(labels: ArrayLike | None) -> Array | None:
     return array.astype(np.float32) if array.dtype == np.float64 else array
 
 
+def _stored_classes(network: Network) -> list[str]:
+    try:
+        names = json.loads(network.metadata.get("classes", "[]"))
+    except ValueError:
+        return []
+    return names if isinstance(names, list) and all(isinstance(n, str) for n in names) else []
+
+
 class Trainer:
     """Holds a network's weights and the optimizer's state. Its methods take turns among threads.
 
@@ -94,6 +103,9 @@ class Trainer:
     The other options are the fields of C++'s TrainOptions and Optimizer, and those of `compile`.
     """
 
+    class_names: list[str]
+    """The subfolders of pictures by their labels: the model's own, or else the first folder's."""
+
     def __init__(
         self,
         network: Network,
@@ -104,6 +116,8 @@ class Trainer:
         self._lock = threading.RLock()
         key = "custom_loss" if callable(loss) else "loss"
         self._handle = _native.new_trainer(network, {**options, key: loss})
+        self._has_new_head = bool(options.get("classes"))
+        self.class_names = [] if self._has_new_head else _stored_classes(network)
 
     def step(
         self, inputs: Mapping[str, ArrayLike], labels: ArrayLike, *, rate_share: float = 1
@@ -170,7 +184,13 @@ class Trainer:
     def trained(self) -> Network:
         """The same with the present weights as constants, to save or to run at full speed."""
         with self._lock:
-            return _native.trained(self)
+            network = _native.trained(self)
+        metadata = network.metadata
+        if self.class_names:
+            metadata["classes"] = json.dumps(self.class_names)
+        elif self._has_new_head:
+            metadata.pop("classes", None)
+        return Network(network.outputs, list(network.inputs.values()), metadata=metadata)
 
     def save_checkpoint(self, path: FilePath) -> None:
         """Writes the weights, the statistics, the optimizer's state and the number of steps."""

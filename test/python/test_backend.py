@@ -12,12 +12,17 @@ from onnx.backend.test import BackendTest
 
 from examples import classifier, classifier_scores, random
 
+# Where the exact result is 0, a rounding error of 2e-7 is ours in the first of these and the stored
+# output's in the others. They get the tolerance of test/conformance, and the rest ONNX's 1e-7.
+NEAR_ZERO = ["test_basic_deform_conv_with_padding", "test_dft_inverse", "test_dft_inverse_opset19"]
+
 
 def test_onnxs_runner_passes_all_but_the_listed_cases():
     listed = Path("test/conformance/remaining_cases.txt").read_text()
     remaining = {f"{name}_cpu" for name in re.findall(r"^  \S+/(\S+)$", listed, re.MULTILINE)}
     suite = unittest.TestSuite()
-    for category, cases in BackendTest(backend, __name__).test_cases.items():
+    runner = BackendTest(backend, __name__, {name: {"atol": 1e-6} for name in NEAR_ZERO})
+    for category, cases in runner.test_cases.items():
         # The cases of this one would download their models.
         if category != "OnnxBackendRealModelTest":
             suite.addTests(unittest.defaultTestLoader.loadTestsFromTestCase(cases))
@@ -26,7 +31,7 @@ def test_onnxs_runner_passes_all_but_the_listed_cases():
     skipped = {case.id().rpartition(".")[2] for case, _ in result.skipped}
     assert {name: text for name, text in failed.items() if name not in remaining} == {}
     assert {name for name in skipped if name.endswith("_cpu")} <= remaining
-    assert result.testsRun - len(skipped) - len(failed) > 1400
+    assert result.testsRun - len(skipped) - len(failed) > 1500
 
 
 def test_inputs_and_outputs_go_by_place_or_by_name(tmp_path):

@@ -99,6 +99,8 @@ def test_a_network_has_the_interface_that_it_is_given():
         graft.Network(total, [a])
     with pytest.raises(graft.Error):
         graft.Network(total, [a, b, graft.Graph().input("foreign", [])])
+    with pytest.raises(ValueError, match="inputs with different names"):
+        graft.Network(a + graph.input("a", []))
     with pytest.raises(graft.Error, match="at least one output"):
         graft.Network([])
     with pytest.raises(TypeError, match=r"expected a graft\.Var, got 3"):

@@ -63,9 +63,9 @@ def test_ufuncs_add_nodes(name):
     check(ufunc, *np.array([[0.1, 0.5, 0.9], [0.7, 0.5, 0.2]], np.float32)[: ufunc.nin])
 
 
-def test_other_ufuncs_are_refused():
+def test_other_functions_are_refused():
     x = graft.Graph().input("x", [2])
-    for misuse in (np.cbrt, np.add.reduce, lambda var: np.exp(var, out=np.zeros(2))):
+    for misuse in (np.cbrt, np.sort, np.add.reduce, lambda var: np.exp(var, out=np.zeros(2))):
         with pytest.raises(TypeError):
             misuse(x)
 
@@ -94,6 +94,19 @@ def test_shapes_and_types_change():
         lambda x: x.argmax() + x.argmin(1),
         lambda x: (x > 0).sum(),
         sum,
+    ):
+        check(expression, random(2, 3, 4))
+
+
+def test_numpys_functions_add_nodes():
+    for expression in (
+        lambda x: np.sum(x, axis=1, keepdims=True) + np.max(x),
+        lambda x: np.concatenate([x, np.ones((2, 1, 4), np.float32), -x], axis=1),
+        lambda x: np.stack([x, -x], -1),
+        lambda x: np.squeeze(np.expand_dims(x, (0, -1)), 0),
+        lambda x: np.squeeze(x[:1]),
+        lambda x: np.reshape(np.transpose(x, (1, 0, 2)), (3, -1)),
+        lambda x: np.where(x > 0, np.clip(x, None, 0.5), np.clip(x, -0.5, -0.1)),
     ):
         check(expression, random(2, 3, 4))
 

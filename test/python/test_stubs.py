@@ -30,7 +30,7 @@ def test_the_stub_declares_what_the_extension_has():
 
 
 def test_a_type_checker_finds_the_mistakes_and_nothing_else(tmp_path):
-    report, _, _ = api.run(["--strict", f"--cache-dir={tmp_path}", "-c", PROGRAM])
+    report, _, _ = api.run(["--strict", "--config-file=", f"--cache-dir={tmp_path}", "-c", PROGRAM])
     found = {line.split(": ")[0] for line in report.splitlines() if ": error:" in line}
     lines = enumerate(PROGRAM.splitlines(), 1)
     assert found == {f"<string>:{number}" for number, line in lines if "# wrong" in line}, report

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import graft
 import numpy as np
 import pytest
@@ -65,6 +68,27 @@ def test_a_run_that_a_callback_stopped_resumes_to_the_same_bits(tmp_path):
     resumed.fit({"x": X}, LABELS, **options)
     assert sorted(resumed.weights) == ["head.bias", "head.weight"]
     assert_array_equal(resumed.weights["head.weight"], whole.weights["head.weight"])
+
+
+def write_png(path, colour):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0)
+    chunks = [header, b"IDAT" + zlib.compress(bytes([0, *colour])), b"IEND"]
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks)))
+
+
+def test_folders_of_pictures_keep_the_numbers_of_their_classes(tmp_path):
+    write_png(tmp_path / "both/blue/a.png", [0, 0, 255])
+    write_png(tmp_path / "both/red/a.png", [255, 0, 0])
+    write_png(tmp_path / "one/red/a.png", [250, 0, 0])
+    trainer = graft.Trainer(classifier(), classes=2, learning_rate=0.05)
+    trainer.fit(tmp_path / "both", epochs=40, mean=[0.5])
+    assert trainer.class_names == ["blue", "red"]
+    again = graft.Trainer(trainer.trained())
+    assert again.evaluate(tmp_path / "one", mean=[0.5]).accuracy == 1
 
 
 def test_mistakes_in_training_are_explained():
