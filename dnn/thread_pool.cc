@@ -26,8 +26,8 @@ using Word = std::atomic<uint32_t>;
 // Long enough to bridge the serial kernels between two parallel ones, short enough that an idle
 // process soon uses no CPU.
 constexpr std::chrono::microseconds spin_time{300};
-// After this many spins a waiter also yields, in case it holds the core of the thread it waits for.
-constexpr int spins_before_yield = 512;
+// Most waits end within this many spins, which spares them the clock.
+constexpr int spins_before_clock = 512;
 
 thread_local bool inside_piece = false;
 // What a `PieceScratch` on this thread may borrow, or null.
@@ -62,17 +62,19 @@ class LaneState {
  public:
   enum Value : uint8_t { Idle, Offered, Running };
 
-  void wait_for(Value wanted) {
+  // `others_core` is where the thread that is waited for ran last.
+  void wait_for(Value wanted, const std::atomic<int>& others_core) {
     const auto has_come = [&](uint32_t seen) { return (seen & ~asleep) == wanted; };
     const auto spin = [&](int times) {
       for (; times > 0 && !has_come(word_.load(std::memory_order_acquire)); --times) _mm_pause();
       return times > 0;
     };
-    if (spin(spins_before_yield)) return;
+    if (spin(spins_before_clock)) return;
     const auto deadline = std::chrono::steady_clock::now() + spin_time;
     while (std::chrono::steady_clock::now() < deadline) {
       if (spin(64)) return;
-      sched_yield();
+      // On any other core, this would hand a time slice to a busy process at every kernel.
+      if (others_core.load(std::memory_order_relaxed) == sched_getcpu()) sched_yield();
     }
     for (uint32_t seen = word_.load(); !has_come(seen); seen = word_.load()) {
       if (word_.compare_exchange_strong(seen, seen | asleep)) {
@@ -122,9 +124,11 @@ class Pool {
   bool try_run(Job job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     job.lanes = grow(std::min(job.pieces, limit_));
+    const int core = sched_getcpu();
     for (int lane = 1; lane < job.lanes; ++lane) {
       workers_[lane].job = job;
       workers_[lane].hint.store(job.function, std::memory_order_relaxed);
+      workers_[lane].callers_core.store(core, std::memory_order_relaxed);
       workers_[lane].state.set(LaneState::Offered);
     }
     if (callers_scratch_ == nullptr) callers_scratch_ = map_scratch();
@@ -135,7 +139,9 @@ class Pool {
       if (workers_[lane].state.claim(LaneState::Idle)) run_lane(job, lane);
     }
     spare_scratch = nullptr;
-    for (int lane = 1; lane < job.lanes; ++lane) workers_[lane].state.wait_for(LaneState::Idle);
+    for (int lane = 1; lane < job.lanes; ++lane) {
+      workers_[lane].state.wait_for(LaneState::Idle, workers_[lane].own_core);
+    }
     const std::exception_ptr error = std::exchange(error_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
@@ -152,6 +158,9 @@ class Pool {
     Job job;
     // The job's function, which may be read before the lane is claimed.
     std::atomic<const void*> hint{nullptr};
+    // Where each of the two ran last.
+    std::atomic<int> callers_core{-1};
+    std::atomic<int> own_core{-1};
     Pool* pool = nullptr;
     std::byte* scratch = nullptr;
   };
@@ -189,11 +198,12 @@ class Pool {
     use_processors_of_process();
     spare_scratch = worker.scratch;
     for (;;) {
-      worker.state.wait_for(LaneState::Offered);
+      worker.state.wait_for(LaneState::Offered, worker.callers_core);
       // The function and what it captures lie close together on the caller's stack.
       const auto* near = static_cast<const char*>(worker.hint.load(std::memory_order_relaxed));
       for (int offset = -64; offset < 256; offset += 64) __builtin_prefetch(near + offset);
       if (!worker.state.claim(LaneState::Running)) continue;
+      worker.own_core.store(sched_getcpu(), std::memory_order_relaxed);
       const Job job = worker.job;
       if (_mm_getcsr() != job.float_mode) _mm_setcsr(job.float_mode);
       pool.run_lane(job, worker.lane);
