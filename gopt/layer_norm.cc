@@ -6,6 +6,7 @@
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/opr/add_layer_norm.h"
+#include "graft/opr/cast.h"
 #include "graft/opr/pattern.h"
 #include "graft/opr/reduce.h"
 
@@ -34,7 +35,10 @@ Rule normalization_rule() {
   const Pattern epsilon = is_number();
   const Pattern centred = x - row_mean(x);
   const Pattern y = centred | x;
-  const Pattern variance = row_mean(is_op(Mode::Pow)(y, 2) | (y * y)) + epsilon;
+  // A float32 exponent has a 16-bit base converted, and the power converted back.
+  const Pattern wide = is_op<opr::Cast>()(y).has_dtype(DType::Float32);
+  const Pattern wide_square = is_op<opr::Cast>()(is_op(Mode::Pow)(wide, 2));
+  const Pattern variance = row_mean(is_op(Mode::Pow)(y, 2) | (y * y) | wide_square) + epsilon;
   const Pattern deviation = is_op(Mode::Sqrt)(variance) | is_op(Mode::Pow)(variance, 0.5);
   const Pattern inverse = is_op(Mode::Reciprocal)(deviation) | (Pattern(1) / deviation) |
                           is_op(Mode::Pow)(variance, -0.5);

@@ -6,6 +6,7 @@
 
 #include "graft/graph/context.h"
 #include "graft/opr/broadcast.h"
+#include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/gather.h"
 #include "graft/opr/io.h"
@@ -202,14 +203,18 @@ TEST_F(Transformer, LayerAndRmsNormalizationAreRecognized) {
 }
 
 TEST_F(Transformer, ANormalizationInFloat16DoesNotOverflowInItsSquares) {
-  const auto host = std::make_shared<HostTensorND>(
-      HostTensorND::of<float>({1, 4}, {1000, -1000, 5000, 3000}).astype(DType::Float16));
-  const SymbolVar x = Host2DeviceCopy::make(*graph, host);
-  const SymbolVar y = x / sqrt(reduce_mean(pow(x, 2), {-1}, true) + 1e-5);
-  Context context(Executable::make(Network::of({y}), {}));
-  context.run();
-  EXPECT_THAT(context.output(0).to_vector<float>(),
-              testing::Pointwise(testing::FloatNear(1e-3F), {1 / 3.F, -1 / 3.F, 5 / 3.F, 1.F}));
+  const HostTensorND row = HostTensorND::of<float>({1, 4}, {1000, -1000, 5000, 3000});
+  const SymbolVar x = Host2DeviceCopy::make(*graph, {DType::Float16, {Dim(), 4}});
+  const SymbolVar widely = Cast::make(pow(Cast::make(x, DType::Float32), 2), DType::Float16);
+  const SymbolVar narrowly = pow(x, 2);
+  for (const SymbolVar squares : {narrowly, widely}) {
+    const SymbolVar y = x / sqrt(reduce_mean(squares, {-1}, true) + 1e-5);
+    Context context(Executable::make(Network::of({y}), {}));
+    context.set_input(size_t{0}, row.astype(DType::Float16));
+    context.run();
+    EXPECT_THAT(context.output(0).to_vector<float>(),
+                testing::Pointwise(testing::FloatNear(1e-3F), {1 / 3.F, -1 / 3.F, 5 / 3.F, 1.F}));
+  }
 }
 
 // The mask becomes the residual of a product by weights, and so stays out of the paired sums.
