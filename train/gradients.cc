@@ -35,7 +35,7 @@ std::vector<NamedVar> tensors_called(const Network& network, const std::string& 
     if (pattern.find_first_of("*?[") == std::string::npos) throw;
   }
   std::vector<NamedVar> weights;
-  for (const SymbolVar var : choose_weights(network, {.trained = {pattern}}, {})) {
+  for (const SymbolVar var : choose_weights(network, {.trained = {pattern}, .warn = nullptr}, {})) {
     weights.push_back({var.name(), var});
   }
   return weights;

@@ -99,14 +99,18 @@ bool names_literal(const std::string& name) {
   return fnmatch("*/Constant*_output_0", name.c_str(), 0) == 0;
 }
 
+bool is_all_zeros_or_ones(const HostTensorND& tensor) {
+  if (tensor.empty()) return false;
+  const auto [low, high] = std::ranges::minmax(tensor.to_vector<double>());
+  return low == high && (low == 0 || low == 1);
+}
+
 // ONNX's normalizations demand a scale and a bias, so PyTorch's exporters make up ones and zeros
 // where a layer has none, as between a group normalization's two reshapes. The newer exporter names
 // them like the parameters that it has folded.
 bool is_filler(const std::string& name, const HostTensorND& tensor) {
   if (!names_literal(name) && fnmatch("val_[0-9]*", name.c_str(), 0) != 0) return false;
-  if (tensor.shape().ndim != 1 || tensor.empty()) return false;
-  const auto [low, high] = std::ranges::minmax(tensor.to_vector<double>());
-  return low == high && (low == 0 || low == 1);
+  return tensor.shape().ndim == 1 && is_all_zeros_or_ones(tensor);
 }
 
 // True for a `LayerNorm`, and for the scaling and shifting that end an instance normalization.
@@ -134,6 +138,11 @@ struct Candidate {
     if (role == Role::Weight) return value.shape().ndim > 0 && !value.empty();
     return role == Role::Operand && value.size() > 1 && !names_literal(var.name()) &&
            !looks_like_mask(value);
+  }
+
+  // Layers that share an initial value may be ones that an exporter could not tell apart.
+  bool may_be_merged() const {
+    return readers.size() > 1 && var.constant() != nullptr && is_all_zeros_or_ones(*var.constant());
   }
 
   bool is_called(const std::string& name) const {
@@ -221,6 +230,7 @@ SymbolVarArray choose_weights(const Network& network, const TrainOptions& option
     for (const std::string& glob : *globs) check_glob(glob, candidates);
   }
   SymbolVarArray chosen;
+  const Candidate* merged = nullptr;
   for (const Candidate& candidate : candidates) {
     const auto matches = [&](const std::string& glob) { return candidate.matches(glob); };
     const auto names = [&](const std::string& name) { return candidate.is_called(name); };
@@ -230,11 +240,18 @@ SymbolVarArray choose_weights(const Network& network, const TrainOptions& option
     if (std::ranges::any_of(always, names) ||
         (is_wanted && std::ranges::none_of(frozen, matches))) {
       chosen.push_back(candidate.var);
+      if (merged == nullptr && candidate.may_be_merged()) merged = &candidate;
     }
   }
   GRAFT_CHECK(!chosen.empty(), trained.empty() && frozen.empty()
                                    ? "the model has no floating-point weights to train"
                                    : "every weight is frozen, so there is nothing to train");
+  if (merged != nullptr && options.warn) {
+    options.warn(
+        cat(merged->readers.size(), " nodes read the untrained weight ", quote(merged->var.name()),
+            ", so they stay tied. If the exporter merged equal tensors, add a little noise "
+            "to the parameters before exporting"));
+  }
   return chosen;
 }
 

@@ -131,7 +131,7 @@ TEST_F(TrainCommand, TrainsAnImportedModelWhoseFileFixesTheBatch) {
                                  "--classes", "3", "--epochs", "20", "--json"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("in 6 tensors"));
-  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("warning")));
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("only works on batches")));
   const Json epochs = Json::parse(outcome.out)["epochs"];
   EXPECT_LT(epochs.back()["loss"], epochs.front()["loss"]);
 }

@@ -345,6 +345,20 @@ TEST(Weights, LeaveOutTheOnesAndZerosThatAnExporterGivesAGroupNormalization) {
   EXPECT_THAT(names(network), UnorderedElementsAre("val_3", "val_4", "val_5", "val_6"));
 }
 
+TEST(Weights, ThatAreUntrainedAndSharedByLayersGetAWarning) {
+  const auto warning_for = [](const HostTensorND& value) {
+    const Network network = of_one_input({Dim(), 2}, [&](SymbolVar x) {
+      const SymbolVar scale = constant(x.graph(), "scale", value);
+      return opr::LayerNorm::make(opr::LayerNorm::make(x, scale, {}, {}, "a"), scale, {}, {}, "b");
+    });
+    std::string warning;
+    names(network, {.warn = [&](const std::string& text) { warning = text; }});
+    return warning;
+  };
+  EXPECT_THAT(warning_for(HostTensorND::full({2}, 1)), HasSubstr("2 nodes read the untrained"));
+  EXPECT_EQ(warning_for(wave({2}, 0)), "");
+}
+
 TEST(Weights, ThatAFileTiesToStatisticsPartFromThem) {
   const Network network = of_one_input({Dim(), 2}, [](SymbolVar x) {
     const SymbolVar ones = constant(x.graph(), "ones", HostTensorND::full({2}, 1));
