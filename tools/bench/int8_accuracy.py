@@ -21,7 +21,7 @@ from .models import MODELS
 from .peers import reference_session
 from .prepare import raced_case
 from .programs import RaceError, call
-from .sources import ModelUnavailableError, free_axes
+from .sources import ModelUnavailableError, free_axes, from_hub
 
 # Those that ship inside scikit-image's package.
 PHOTOGRAPHS = [
@@ -31,6 +31,12 @@ PHOTOGRAPHS = [
 CROPS = 32
 SIDE = 224
 FASHION_SAMPLES = 512
+TOKENS = 256
+
+# The mean and the deviation of each channel.
+Normalization = tuple[Sequence[float], Sequence[float]]
+IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+CENTRED = ([0.5], [0.5])
 
 
 @dataclass(frozen=True)
@@ -84,12 +90,21 @@ def cosines(a: Array, b: Array) -> Array:
     return result
 
 
+def is_close(found: Array) -> bool:
+    """Of cosines between a transformer's outputs in float and in int8."""
+    return float(found.mean()) >= 0.99 and float(found.min()) >= 0.975
+
+
+def sentences() -> list[str]:
+    return Path(__file__).with_name("sentences.txt").read_text().splitlines()
+
+
 def model_file(name: str) -> Path:
     return raced_case(next(model for model in MODELS if model.name == name)).model
 
 
-def crops(seed: int) -> Array:
-    """Squares of random size and place, normalized as for ImageNet."""
+def crops(seed: int, normalization: Normalization = IMAGENET) -> Array:
+    """Squares of random size and place."""
     import skimage
     from PIL import Image
 
@@ -102,7 +117,7 @@ def crops(seed: int) -> Array:
         side = int(random.integers(SIDE, min(picture.size) + 1))
         left, top = (int(random.integers(size - side + 1)) for size in picture.size)
         squares.append(picture.crop((left, top, left + side, top + side)).resize((SIDE, SIDE)))
-    pixels = (np.stack(squares) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    pixels = (np.stack(squares) / 255 - normalization[0]) / normalization[1]
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32)
 
 
@@ -150,7 +165,7 @@ def check_minilm(shop: Workshop) -> list[Verdict]:
     model = model_file("minilm-16")
     tokenizer = BertWordPieceTokenizer(str(model.with_name("vocab.txt")))
     tokenizer.enable_padding()
-    lines = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+    lines = sentences()
     encoded = tokenizer.encode_batch(lines)
     ids, mask = np.array([e.ids for e in encoded]), np.array([e.attention_mask for e in encoded])
     inputs = [ids, mask, np.zeros_like(ids)]
@@ -160,12 +175,44 @@ def check_minilm(shop: Workshop) -> list[Verdict]:
         *((x * mask[..., None]).sum(axis=1) for x in (shop.run(quantized, inputs), exact))
     )
     text = f"mean cosine {found.mean():.4f}, least {found.min():.4f} on {len(lines)} sentences"
-    is_close = float(found.mean()) >= 0.99 and float(found.min()) >= 0.975
     share = quantized.stat().st_size / model.stat().st_size
     return [
-        Verdict(is_close, f"{text}, {share:.3f} of the size"),
+        Verdict(is_close(found), f"{text}, {share:.3f} of the size"),
         shop.check_export(quantized, [x[:8] for x in inputs], exact[:8]),
     ]
+
+
+def check_vit(shop: Workshop) -> list[Verdict]:
+    model, images = model_file("vit"), crops(1, CENTRED)[: len(PHOTOGRAPHS)]
+    exact = reference_session(model)([images])[0]
+    ours = shop.run(shop.quantize(model, "--dynamic"), [images])
+    found, same = cosines(ours, exact), (ours.argmax(axis=1) == exact.argmax(axis=1)).sum()
+    text = f"mean cosine {found.mean():.4f}, least {found.min():.4f}, {same}/{len(images)} classes"
+    return [Verdict(is_close(found), text)]
+
+
+def perplexity(logits: Array, ids: Array) -> float:
+    scores = logits[0, :-1].astype(np.float64)
+    scores -= scores.max(axis=1, keepdims=True)
+    chosen = scores[np.arange(len(scores)), ids[0, 1:]]
+    return float(np.exp(np.mean(np.log(np.exp(scores).sum(axis=1)) - chosen)))
+
+
+def check_gpt2(shop: Workshop) -> list[Verdict]:
+    from tokenizers import Tokenizer
+
+    model, vocabulary = model_file("distilgpt2"), shop.folder / "tokenizer.json"
+    from_hub("distilbert/distilgpt2", vocabulary.name, vocabulary, shop.folder)
+    ids = np.array(
+        [Tokenizer.from_file(str(vocabulary)).encode(" ".join(sentences())).ids[:TOKENS]]
+    )
+    before = perplexity(reference_session(model)([ids])[0], ids)
+    whole, after = (
+        perplexity(shop.run(shop.quantize(model, "--dynamic", *more), [ids]), ids)
+        for more in ([], ["--skip=logits"])
+    )
+    text = f"perplexity {before:.1f} in float, {after:.1f} without the output layer in int8"
+    return [Verdict(after <= 1.02 * before, f"{text}, {whole:.1f} with it, on {ids.size} tokens")]
 
 
 def check_fashion(folder: Path, shop: Workshop) -> list[Verdict]:
@@ -190,7 +237,7 @@ def check_fashion(folder: Path, shop: Workshop) -> list[Verdict]:
 
 
 def main() -> int:
-    names = ["fashion", "resnet18", "resnet50", "minilm"]
+    names = ["fashion", "resnet18", "resnet50", "minilm", "vit", "distilgpt2"]
     parser = argparse.ArgumentParser("./dev agree --int8", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=names, default=names)
     trained = Path(os.environ["GRAFT_CACHE"]) / "fashion"
@@ -206,6 +253,8 @@ def main() -> int:
         "resnet18": partial(check_resnet, "resnet18"),
         "resnet50": partial(check_resnet, "resnet50"),
         "minilm": check_minilm,
+        "vit": check_vit,
+        "distilgpt2": check_gpt2,
     }
     results = []
     for name in arguments.models:
@@ -213,12 +262,12 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as scratch:
                 verdicts = checks[name](Workshop(Path(scratch), arguments.options.split()))
         except ModelUnavailableError as error:
-            print(f"{'skipped':8}{name:10}{error}", flush=True)
+            print(f"{'skipped':8}{name:12}{error}", flush=True)
             continue
         except RaceError as error:
             verdicts = [Verdict(False, str(error))]
         for verdict in verdicts:
-            print(f"{'ok' if verdict.holds else 'FAILED':8}{name:10}{verdict.text}", flush=True)
+            print(f"{'ok' if verdict.holds else 'FAILED':8}{name:12}{verdict.text}", flush=True)
             results.append(verdict.holds)
     return 0 if results and all(results) else 1
 
