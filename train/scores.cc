@@ -64,7 +64,7 @@ SymbolVar moved_like(SymbolVar result, SymbolVar x) {
   if (node.same_type<opr::Cast>()) return x;
   SymbolVarArray inputs = node.inputs();
   inputs[0] = x;
-  return x.graph().insert(node.shared_op(), inputs).output(result->index());
+  return insert_node(node.shared_op(), inputs).output(result->index());
 }
 
 // The inverse of the ending. A probability that has rounded to 0 or 1 gives a finite score.
