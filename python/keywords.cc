@@ -27,7 +27,7 @@ size_t Keywords::choose(nb::handle value, std::span<const std::string_view> name
 }
 
 void Keywords::finish() const {
-  if (left_.size() == 0) return;
+  if (left_.empty()) return;
   const auto name = from_python<std::string>((*left_.begin()).first);
   throw nb::type_error(cat("there is no option ", quote(name), suggestion(name, known_)).c_str());
 }

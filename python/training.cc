@@ -2,6 +2,7 @@
 #include "graft/python/bindings.h"
 #include "graft/python/keywords.h"
 #include "graft/python/named_arrays.h"
+#include "graft/python/returned_variable.h"
 #include "graft/train/fit.h"
 
 namespace graft::python {
@@ -40,10 +41,7 @@ nb::object new_trainer(const Network& network, nb::handle given) {
       return with_python([&] {
         const nb::object result = call(build.get(), output, labels);
         if (result.is_none()) fail_type("the loss as a graft.Var", result);
-        // The graph is the trainer's, so it outlives the result.
-        const auto var = from_python<SymbolVar>(result);
-        GRAFT_CHECK(&var.graph() == &output.graph(), "the loss belongs to another graph");
-        return var;
+        return returned_variable(result, output.graph());
       });
     };
   }

@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import graft
 import numpy as np
@@ -118,6 +119,28 @@ def test_names_that_are_not_utf8_survive():
     name = b"caf\xe9".decode(errors="surrogateescape")
     model = graft.Network({name: -graft.Graph().input(name + "!", [])}).compile()
     assert model.run({name + "!": 1}) == {name: -1}
+
+
+def test_a_graph_is_not_added_to_while_a_shape_rule_runs():
+    x = graft.Graph().input("x", [2])
+
+    def operator_that(meddle):
+        def relation(type_):
+            meddle()
+            return type_
+
+        @graft.operator("test.meddling", relation=relation)
+        def meddling(x):
+            """Its input."""
+            return x
+
+        return meddling
+
+    with pytest.raises(graft.Error, match="added to the graph during the shape rule"):
+        operator_that(lambda: x + 1)(x)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(graft.Error, match="another thread"):
+        operator_that(lambda: pool.submit(abs, x).result())(x)
+    assert graft.evaluate(abs(x) + 1, {"x": [-1, 2]}).tolist() == [2, 3]
 
 
 def test_a_long_chain_is_built_run_and_freed():

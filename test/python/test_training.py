@@ -100,6 +100,9 @@ def test_mistakes_in_training_are_explained():
         graft.Trainer(classifier()).fit({"x": X}, np.full(16, 7))
     with pytest.raises(TypeError, match="expected labels"):
         graft.Trainer(classifier()).fit({"x": X})
+    stranger = graft.Trainer(classifier(), lambda y, labels: graft.Graph().constant(1.0))
+    with pytest.raises(graft.Error, match="another graph"):
+        stranger.step({"x": X}, LABELS)
     with pytest.raises(ZeroDivisionError):
         graft.Trainer(classifier(), lambda y, labels: 1 / 0).step({"x": X}, LABELS)
 
