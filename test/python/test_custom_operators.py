@@ -374,6 +374,14 @@ def test_wrong_gradient_is_refused(gradient, error, words):
     caught.match("'culprit'")
 
 
+def test_relation_may_not_add_to_the_graph():
+    x = new_input((1,))
+    meddler = graft.operator("test.wrong", relation=lambda _: (-x).type)(same)
+    with pytest.raises(graft.Error, match="while its shape rule ran"):
+        meddler(x)
+    assert run(-x + x, [1]) == 0
+
+
 def test_wrong_composition_is_refused():
     with pytest.raises(TypeError, match=r"graft\.Var for each output, got int"):
         graft.composite("test.wrong")(lambda x: 1)(new_input())
