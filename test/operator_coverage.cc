@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "graft/graph/comparison.h"
 #include "graft/graph/registry.h"
@@ -36,6 +37,20 @@ Network through_onnx(const Network& network) {
   std::vector<uint8_t> bytes;
   serialization::export_onnx(network, *serialization::OutputFile::make_vector_proxy(&bytes));
   return serialization::import_onnx(std::as_bytes(std::span(bytes)));
+}
+
+// Without those that matter only for their shapes, which an export may leave out.
+std::set<const OperatorNode*> computed_nodes(const Network& network) {
+  std::set<const OperatorNode*> computed;
+  for (const SymbolVar output : network.output_vars()) computed.insert(&output.owner());
+  const std::vector<const OperatorNode*> nodes = network.nodes();
+  for (const OperatorNode* node : nodes | std::views::reverse) {
+    if (!computed.contains(node)) continue;
+    for (size_t i = 0; i < node->inputs().size(); ++i) {
+      if (node->op().use(i) != Use::Shape) computed.insert(&node->input(i).owner());
+    }
+  }
+  return computed;
 }
 
 class OperatorCoverage final : public testing::Environment, public CaseAuditor {
@@ -65,7 +80,7 @@ class OperatorCoverage final : public testing::Environment, public CaseAuditor {
     }
     for (const Network& variant : imported)
       expect_same(NetworkRunner(variant, 0)(inputs), outputs, titles);
-    for (const OperatorNode* node : nodes) exported_.emplace(node->type_name());
+    for (const OperatorNode* node : computed_nodes(network)) exported_.emplace(node->type_name());
   }
 
   static void expect_same(const Tensors& actual, const Tensors& expected,

@@ -10,13 +10,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
-# Between them, these print every key.
+# Between them, these print every key but the `divergence` of a model that a pass spoils.
 _RUNS = [
     "run model.onnx --input x.npy",
     "grad model.onnx --input x.npy --wrt x",
     "bench model.onnx --seconds 0.01 --profile",
     "bench model.onnx --seconds 0.01 --train",
-    "check model.onnx missing.onnx",
+    "check . missing.onnx",
     "inspect model.onnx --text",
     "convert model.onnx out.graft",
     "viz model.onnx",
@@ -42,6 +42,10 @@ def _write_samples(folder: Path) -> None:
     onnx.save(model, folder / "model.onnx")
     np.save(folder / "x.npy", random.random((8, 4), np.float32))
     np.save(folder / "y.npy", random.integers(0, 3, 8))
+    # With this, the folder is a case that fails.
+    (folder / "test_data_set_0").mkdir()
+    np.save(folder / "test_data_set_0/input_0.npy", np.zeros((8, 4), np.float32))
+    np.save(folder / "test_data_set_0/output_0.npy", np.ones((8, 3), np.float32))
 
 
 def _keys(value: object, path: str) -> Iterator[str]:
@@ -56,10 +60,10 @@ def _keys(value: object, path: str) -> Iterator[str]:
 
 def _arguments(help_text: str) -> Iterator[str]:
     positionals, _, options = help_text.partition("\nOPTIONS:")
-    names = re.findall(r"^  (\w+)", positionals.partition("POSITIONALS:")[2], re.MULTILINE)
+    names = re.findall(r"^  (\w+)", positionals.partition("ARGUMENTS:")[2], re.MULTILINE)
     yield from (f"argument {place}: {name}" for place, name in enumerate(names))
-    # Help texts start further to the right, or after two spaces.
-    flag = r"^ {2,10}(?:(-\w), +)?(--?[\w-]+)( [^ a-z]| [a-z0-9]+\|)?"
+    # A help text starts with a capital and a small letter, unlike the name of a value.
+    flag = r"^ {2,10}(?:(-\w), +)?(--?[\w-]+)( (?![A-Z][a-z]|A )\S)?"
     for short, name, value in re.findall(flag, options, re.MULTILINE):
         yield from (spelling + " VALUE" * bool(value) for spelling in (short, name) if spelling)
 
@@ -71,7 +75,7 @@ def command_facts(command: Path, scratch: Path) -> set[str]:
             raise ValueError(f"graft {' '.join(arguments)} printed nothing: {done.stderr}")
         return done.stdout
 
-    facts = set()
+    facts = {"graft --version"} if re.search(r"\d\.\d", output("--version")) else set()
     for name in re.findall(r"^  (\w+)  ", output("--help"), re.MULTILINE):
         facts.add(f"graft {name}")
         facts.update(f"graft {name} {one}" for one in _arguments(output(name, "--help")))

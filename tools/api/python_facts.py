@@ -1,62 +1,47 @@
 """What a Python program may rely on in a package, one fact a line."""
 
-import ast
 import enum
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from types import ModuleType
+import typing
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
 from typing import Any
 
-# Python and nanobind give these to every class, whatever it offers.
+# Python gives these to classes, whatever they offer.
 _PLUMBING = re.compile(
-    r"__(abstractmethods|annotations|class_getitem|dataclass_\w+|dict|doc|firstlineno|hash|"
-    r"match_args|module|nb_\w+|new|orig_bases|parameters|slots|static_attributes|weakref)__"
+    r"__(abstractmethods|annotations|class_getitem|dataclass_\w+|delattr|dict|doc|firstlineno|"
+    r"getnewargs|hash|match_args|module|new|orig_bases|parameters|repr|setattr|slots|"
+    r"static_attributes|weakref)__"
 )
 
 
-def _default_text(value: object) -> str:
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+def _unpacked_keywords(function: FunctionType, annotation: Any) -> list[str]:
+    """The keys of `Options` in `**options: Unpack[Options]`."""
+    if isinstance(annotation, str) and annotation.startswith("Unpack["):
+        annotation = eval(annotation, function.__globals__)
+    is_unpacked = typing.get_origin(annotation) is typing.Unpack
+    return list(typing.get_args(annotation)[0].__annotations__) if is_unpacked else []
 
 
-def _headings(function: Callable[..., Any]) -> Iterator[str]:
-    """A `def` line for each overload, in which the defaults are strings."""
-    for heading, _, defaults in getattr(function, "__nb_signature__", []):
-        # nanobind writes "\N" for default N, and "\=N" where that is the text to show already.
-        def quoted(found: re.Match[str], defaults: Any = defaults) -> str:
-            value = defaults[int(found[2])]
-            return repr(value if found[1] else _default_text(value))
-
-        yield re.sub(r"\\(=?)(\d+)", quoted, heading[heading.index("def ") :])
-    if inspect.isfunction(function):
-        parameters = [
-            one.replace(
-                annotation=one.empty,
-                default=one.default if one.default is one.empty else _default_text(one.default),
-            )
-            for one in inspect.signature(function).parameters.values()
-        ]
-        yield f"def function{inspect.Signature(parameters)}"
-
-
-def _function(name: str, function: Callable[..., Any]) -> Iterator[str]:
-    for heading in _headings(function):
-        definition = ast.parse(f"{heading}: ...").body[0]
-        assert isinstance(definition, ast.FunctionDef)
-        taken = definition.args
-        placed = [f"#{place}" for place in range(len(taken.posonlyargs))]
-        placed += [one.arg for one in taken.args]
-        names = placed + [one.arg for one in taken.kwonlyargs]
-        defaults = [None] * (len(placed) - len(taken.defaults)) + taken.defaults + taken.kw_defaults
-        required = [one for one, default in zip(names, defaults, strict=True) if default is None]
-        yield f"{name} requires ({', '.join(required)})"
-        yield from (f"{name} argument {place}: {one}" for place, one in enumerate(placed))
-        for one, default in zip(names, defaults, strict=True):
-            if default is not None:
-                text = default.value if isinstance(default, ast.Constant) else ast.unparse(default)
-                yield f"{name} default {one}={text!s}"
-        yield from [f"{name} takes *"] * bool(taken.vararg)
-        yield from [f"{name} takes **"] * bool(taken.kwarg)
+def _function(name: str, function: FunctionType) -> Iterator[str]:
+    parameters = inspect.signature(function).parameters.values()
+    required = []
+    for place, one in enumerate(one for one in parameters if one.name not in ("self", "cls")):
+        if one.kind == one.VAR_POSITIONAL:
+            yield f"{name} takes *"
+        elif one.kind == one.VAR_KEYWORD:
+            keywords = _unpacked_keywords(function, one.annotation) or ["**"]
+            yield from (f"{name} takes {keyword}" for keyword in keywords)
+        else:
+            called = f"#{place}" if one.kind == one.POSITIONAL_ONLY else one.name
+            if one.kind != one.KEYWORD_ONLY:
+                yield f"{name} argument {place}: {called}"
+            if one.default is one.empty:
+                required.append(called)
+            else:
+                yield f"{name} default {called}={re.sub(' at 0x[0-9a-f]+', '', repr(one.default))}"
+    yield f"{name} requires ({', '.join(required)})"
 
 
 def _is_public(name: str) -> bool:
@@ -100,8 +85,10 @@ def _facts(name: str, value: Any, package: str) -> Iterator[str]:
         yield from _class(name, value, package)
     elif isinstance(value, property):
         yield from [f"{name} can be set"] * (value.fset is not None)
-    elif callable(value):
-        yield from _function(name, getattr(value, "__func__", value))
+    elif isinstance(function := getattr(value, "__func__", value), FunctionType):
+        # The language fixes the parameters of the other special methods.
+        is_fixed = name.endswith("__") and not name.endswith((".__init__", ".__call__"))
+        yield from () if is_fixed else _function(name, function)
 
 
 def python_facts(*modules: ModuleType) -> set[str]:
