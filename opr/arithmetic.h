@@ -13,7 +13,7 @@ class Operand {
     requires std::is_arithmetic_v<T>
   Operand(T number) : number_(static_cast<double>(number)) {}
 
-  /// Applies a function of two operands.
+  /// Internal. Applies a function of two operands.
   static SymbolVar apply(opr::Elemwise::Mode mode, const Operand& a, const Operand& b);
 
  private:

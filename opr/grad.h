@@ -16,4 +16,9 @@ SymbolVarArray grad(SymbolVar loss, const SymbolVarArray& wrts);
 SymbolVarArray grad(const SymbolVarArray& outputs, const SymbolVarArray& seeds,
                     const SymbolVarArray& wrts);
 
+/// MegEngine's spelling.
+namespace cg {
+using graft::grad;
+}  // namespace cg
+
 }  // namespace graft
