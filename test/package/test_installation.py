@@ -15,6 +15,7 @@ from user import (
     binaries_under,
     expected_scores,
     files_under,
+    image,
     run,
 )
 
@@ -30,7 +31,9 @@ def test_the_command_runs_a_model(prefix, project):
         [prefix / "bin/graft", "run", "model.onnx", "--input", "image.npy", "--output-dir", "."],
         project,
     )
-    np.testing.assert_allclose(np.load(project / "output_0.npy")[0], expected_scores(), rtol=1e-5)
+    np.testing.assert_allclose(
+        np.load(project / "output_0.npy")[0], expected_scores(image()), rtol=1e-5
+    )
 
 
 def test_the_command_works_through_a_link_and_knows_its_version(prefix, project):

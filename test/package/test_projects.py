@@ -6,9 +6,10 @@ from user import (
     ENVIRONMENT,
     FULL,
     VERSION,
+    assert_built_from_the_cache,
     assert_command_runs_plugin,
-    assert_compiled_nothing,
     assert_prints_scores,
+    needs,
     run,
     snippets,
 )
@@ -23,6 +24,7 @@ def assert_programs_work(prefix, project, built):
     assert_command_runs_plugin(prefix / "bin/graft", built / "libmine.so", project)
 
 
+@needs("g++", "cmake", "make", "gtest")
 def test_cmake_with_gcc(prefix, project):
     lists, commands = snippets("CMake")
     (project / "CMakeLists.txt").write_text(lists)
@@ -30,6 +32,7 @@ def test_cmake_with_gcc(prefix, project):
     assert_programs_work(prefix, project, project / "build")
 
 
+@needs("cmake", "make")
 @pytest.mark.parametrize(
     ("wanted", "found"),
     [
@@ -48,6 +51,7 @@ def test_cmake_compares_versions(prefix, tmp_path, wanted, found):
     assert f"found={found}" in run(["cmake", ".", f"-DCMAKE_PREFIX_PATH={prefix}"], tmp_path)
 
 
+@needs("clang++", "pkg-config", "gtest")
 def test_pkg_config_with_clang(prefix, project):
     run(snippets("pkg-config")[0], project, PREFIX=prefix, CXX="clang++ -Wall -Wextra -Werror")
     assert_programs_work(prefix, project, project)
@@ -57,6 +61,7 @@ def test_pkg_config_with_clang(prefix, project):
     assert version.strip() == VERSION
 
 
+@needs("g++", "git", "gtest")
 def test_bazel_from_a_git_url(prefix, repository, project):
     workspace, build = snippets("Bazel")
     commit = run("git rev-parse HEAD", repository).strip()
@@ -87,7 +92,7 @@ def test_bazel_from_a_git_url(prefix, repository, project):
         base=FULL,
         JAVA_HOME=ENVIRONMENT / "lib/jvm",
     )
-    assert_compiled_nothing(log)
+    assert_built_from_the_cache(log)
     assert_programs_work(
         project / f"{project}-output/external/graft_installed", project, project / "bazel-bin"
     )

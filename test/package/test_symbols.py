@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from user import ENVIRONMENT, assert_prints_scores, binaries_under, make_project, run
+from user import ENVIRONMENT, assert_prints_scores, binaries_under, make_project, needs, run
 
 
 def exports(file):
@@ -44,6 +44,7 @@ def neighbours(prefix, tmp_path_factory):
     return folder
 
 
+@needs("g++", "pkg-config")
 @pytest.mark.parametrize("order", ["./ours.so ./theirs.so", "./theirs.so ./ours.so"])
 def test_no_symbol_binds_across(prefix, neighbours, tmp_path, order):
     # The other side needs a newer C++ runtime than the system's, which graft then shares.

@@ -25,7 +25,7 @@ package() {
 
 # test_packages REPORT [PYTEST ARGS]: these tests run `dev` and Bazel, so they cannot run inside it.
 test_packages() {
-  GRAFT_CACHE=$cache GRAFT_SHARED=$shared "$GRAFT_ENV/bin/python" -BPs -m pytest --quiet \
+  GRAFT_CACHE=$cache GRAFT_SHARED=$shared "$GRAFT_ENV/bin/python" -BPs -m pytest --quiet -rfEs \
     -p no:cacheprovider -o tmp_path_retention_policy=failed "--junit-xml=$1" \
     "$root/test/package" "${@:2}"
 }

@@ -48,3 +48,16 @@ graft_package(
     headers = "//api:public_headers",
     renamed = {"//tools:installed_graft": "bin/graft"},
 )
+
+# Without MPI, whose libraries would add two thirds to its size.
+graft_package(
+    name = "wheel",
+    compiled_in = COMPILED_IN + [
+        "nanobind",
+        "numpy",
+    ],
+    folders = FOLDERS,
+    headers = "//api:public_headers",
+    python = "//python:package",
+    renamed = {"//tools:installed_graft": "bin/graft"},
+)
