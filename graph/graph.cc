@@ -113,7 +113,6 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
     GRAFT_CHECK(node.id_ == nodes_.size(),
                 "nodes were added to its graph while its shape rule ran");
     if (node.op().traits().updates_parameter) check_updated(inputs, facts.size());
-    GRAFT_CHECK(nodes_.size() == node.id_, "a node was added to the graph during the shape rule");
     charge_for_node(charge_, inputs.size(), facts.size());
   } catch (...) {
     rethrow_at(node.to_string());

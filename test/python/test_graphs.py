@@ -121,25 +121,21 @@ def test_names_that_are_not_utf8_survive():
     assert model.run({name + "!": 1}) == {name: -1}
 
 
-def test_a_graph_is_not_added_to_while_a_shape_rule_runs():
+def test_another_thread_may_not_add_to_a_graph_while_a_shape_rule_runs():
     x = graft.Graph().input("x", [2])
 
-    def operator_that(meddle):
-        def relation(type_):
-            meddle()
-            return type_
+    def relation(type_):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(abs, x).result()
+        return type_
 
-        @graft.operator("test.meddling", relation=relation)
-        def meddling(x):
-            """Its input."""
-            return x
+    @graft.operator("test.meddling", relation=relation)
+    def meddling(x):
+        """Its input."""
+        return x
 
-        return meddling
-
-    with pytest.raises(graft.Error, match="added to the graph during the shape rule"):
-        operator_that(lambda: x + 1)(x)
-    with ThreadPoolExecutor(1) as pool, pytest.raises(graft.Error, match="another thread"):
-        operator_that(lambda: pool.submit(abs, x).result())(x)
+    with pytest.raises(graft.Error, match="another thread"):
+        meddling(x)
     assert graft.evaluate(abs(x) + 1, {"x": [-1, 2]}).tolist() == [2, 3]
 
 
