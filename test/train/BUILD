@@ -15,6 +15,7 @@ graft_test(
     srcs = [
         "fit_test.cc",
         "trainer_test.cc",
+        "weights_test.cc",
     ],
     data = glob(["data/*"]),
     deps = [

@@ -45,6 +45,12 @@ Network small_classifier(const Variation& variation) {
   return {owner, {x}, {{"scores", variation.ending ? variation.ending(y) : y}}};
 }
 
+Network of_one_input(const Shape& shape, const std::function<SymbolVar(SymbolVar)>& build) {
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = opr::Host2DeviceCopy::make(*graph, {DType::Float32, shape}, "x");
+  return {graph, {x}, {{"y", build(x)}}};
+}
+
 Batch batch_of(int step, int64_t size) {
   HostTensorND labels({size}, DType::Int64);
   for (int64_t i = 0; i < size; ++i) labels.ptr<int64_t>()[i] = (i + step) % 3;

@@ -22,6 +22,9 @@ struct Variation {
 /// layer.
 Network small_classifier(const Variation& variation = {});
 
+/// From a float32 "x" to "y".
+Network of_one_input(const Shape& shape, const std::function<SymbolVar(SymbolVar)>& build);
+
 /// With class indices.
 Batch batch_of(int step, int64_t size = 6);
 /// Whose class is the brightest of their first three rows.
