@@ -80,7 +80,7 @@ class Writer {
 
   template <class Table>
   static StoredValue tagged(Offset<Table> table) {
-    return {stored::ValueTraits<Table>::enum_value, table.Union()};
+    return {stored::Value{stored::ValueTraits<Table>::enum_value}, table.Union()};
   }
 
   // FlatBuffers aborts at 2 GB, so everything of a size that users choose is announced here.
