@@ -24,18 +24,13 @@ namespace graft::server {
 namespace {
 
 constexpr int nr_threads = 8;
-const bool is_sanitized = __sanitizer_get_current_allocated_bytes != nullptr;
 
 int64_t heap_bytes() {
-  if (is_sanitized) return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  if (__sanitizer_get_current_allocated_bytes != nullptr) {
+    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  }
   const struct mallinfo heap = mallinfo();
   return int64_t{heap.uordblks} + heap.hblkhd;
-}
-
-// A sanitizer is some thirty times slower. GRAFT_SERVER_RUNS asks it for more.
-int total_runs() {
-  if (const char* asked = std::getenv("GRAFT_SERVER_RUNS")) return std::stoi(asked);
-  return is_sanitized ? 8000 : 100000;
 }
 
 void on_all_threads(const std::function<void(int thread)>& work) {
@@ -92,7 +87,7 @@ TEST(SharedModel, GivesTheSameBitsAsAloneInFlatMemory) {
   const int64_t heap = heap_bytes();
   const size_t held = counted.used();
   const size_t plans = executable->nr_plans_made();
-  serve(total_runs());
+  serve(100000);
 
   EXPECT_EQ(nr_wrong, 0);
   EXPECT_GT(executable->nr_plans_made(), plans + 100) << "plans should be evicted and made again";
