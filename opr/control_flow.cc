@@ -1,12 +1,12 @@
 #include "graft/opr/control_flow.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "graft/graph/context.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/io.h"
+#include "graft/opr/loop_kernel.h"
 
 namespace graft::opr {
 namespace {
@@ -30,88 +30,6 @@ bool is_stateful(const Subgraph& body) {
   return body && std::ranges::any_of(body.network().graph->nodes(), [](const OperatorNode& node) {
            return !node.op().traits().is_pure();
          });
-}
-
-// Lets go of the last run's results, so that the bodies' contexts can use that memory again.
-void release(std::span<HostTensorND> outputs) {
-  for (HostTensorND& output : outputs) output = HostTensorND(output.dtype());
-}
-
-// Tensors of one shape, stacked along a first axis that grows.
-class Stack {
- public:
-  void push(const HostTensorND& tensor) {
-    if (count_ == 0) element_ = tensor.layout();
-    GRAFT_CHECK(tensor.layout() == element_, "expected each iteration to give ", element_,
-                " as the first did, got ", tensor.layout());
-    const size_t used = count_++ * element_.bytes();
-    if (tensor.empty()) return;
-    if (used + element_.bytes() > memory_.capacity()) {
-      HostTensorND larger({2 * used + element_.bytes()}, DType::Uint8);
-      if (used > 0) std::memcpy(larger.raw_ptr(), memory_.raw_ptr(), used);
-      memory_ = larger;
-    }
-    std::memcpy(static_cast<std::byte*>(memory_.raw_ptr()) + used, tensor.raw_ptr(),
-                element_.bytes());
-  }
-
-  // `if_empty` is what an element would have been.
-  HostTensorND finish(const std::function<TensorLayout()>& if_empty) {
-    if (count_ == 0) element_ = if_empty();
-    TensorShape shape{count_};
-    for (const int64_t size : element_) shape.push_back(size);
-    return memory_.resize(shape, element_.dtype);
-  }
-
- private:
-  TensorLayout element_;
-  size_t count_ = 0;
-  HostTensorND memory_;
-};
-
-// What the first iteration would have given. Sizes that only running it could tell are 0.
-TensorLayout expected_output(Context& body, size_t output) {
-  const TensorType& declared = body.executable()->network().outputs[output].var.type();
-  TensorShape shape;
-  for (int i = 0; declared.shape.has_rank() && i < declared.shape.rank(); ++i) {
-    shape.push_back(declared.shape[i].is_known() ? declared.shape[i].value() : 0);
-  }
-  const TensorLayout fallback(shape, declared.dtype);
-  try {
-    return body.output_layout(output).value_or(fallback);
-  } catch (const AbortedError&) {
-    throw;
-  } catch (const Error&) {
-    // A body that never runs need not suit its inputs.
-    return fallback;
-  }
-}
-
-void run_loop(const DynamicKernel::Args& args, size_t nr_carried) {
-  Context& body = args.subgraphs[0];
-  int64_t iteration = 0;
-  release(args.outputs);
-  body.set_input(0, HostTensorND::borrow(std::span(&iteration, 1), {}));
-  for (size_t i = 2; i < args.inputs.size(); ++i) body.set_input(i - 1, args.inputs[i]);
-  for (size_t i = 1; i <= nr_carried; ++i) body.feed_back(i, i);
-
-  std::vector<Stack> stacks(args.outputs.size() - nr_carried);
-  const int64_t count = *args.inputs[0].ptr<int64_t>();
-  for (bool goes_on = *args.inputs[1].ptr<bool>(); goes_on && iteration < count; ++iteration) {
-    body.run();
-    const HostTensorND& condition = body.output(0);
-    GRAFT_CHECK(condition.size() == 1, "expected the body's condition to be one bool, got ",
-                condition.layout());
-    goes_on = *condition.ptr<bool>();
-    for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push(body.output(1 + nr_carried + i));
-  }
-  for (size_t i = 0; i < args.outputs.size(); ++i) {
-    if (i >= nr_carried) {
-      args.outputs[i] = stacks[i - nr_carried].finish([&] { return expected_output(body, i + 1); });
-    } else {
-      args.outputs[i] = iteration > 0 ? body.output(i + 1) : args.inputs[i + 2].clone();
-    }
-  }
 }
 
 }  // namespace
@@ -225,9 +143,7 @@ std::vector<TensorType> Loop::infer(const Inference& inputs) const {
 }
 
 Implementation Loop::bind(const Binder& /*binder*/) const {
-  return DynamicKernel{[nr_carried = param().nr_carried](const DynamicKernel::Args& args) {
-    run_loop(args, nr_carried);
-  }};
+  return loop_kernel(param().nr_carried);
 }
 
 }  // namespace graft::opr

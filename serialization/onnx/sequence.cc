@@ -2,12 +2,16 @@
 
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/body_building.h"
+#include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/control_flow.h"
+#include "graft/opr/cumulate.h"
+#include "graft/opr/gather.h"
 #include "graft/opr/guard.h"
 #include "graft/opr/io.h"
 #include "graft/opr/reduce.h"
+#include "graft/opr/scatter.h"
 #include "graft/opr/slice.h"
 #include "graft/serialization/importing/operands.h"
 #include "graft/serialization/importing/sizes.h"
@@ -62,6 +66,22 @@ Cut cut(const Sequence& sequence, SymbolVar position, int64_t count) {
   const SymbolVarArray rows = opr::Split::make(whole.sizes, parts, {.count = 3});
   const SymbolVar spans = size_list(graph, {elements_in(rows[0]), elements_in(rows[1]), -1});
   return {opr::Split::make(whole.elements, spans, {.count = 3}), rows};
+}
+
+// Parts of the shapes [outer, lengths[k]] lie one after the other. Gives the place among them of
+// each element of the [outer, total] that they make side by side.
+SymbolVar places_side_by_side(SymbolVar lengths, SymbolVar outer, SymbolVar total) {
+  ComputingGraph& graph = lengths.graph();
+  const SymbolVar zero = opr::integers(graph, {0});
+  const SymbolVar starts = opr::Cumulate::make(lengths, zero, {.exclusive = true});
+  const SymbolVar nr_starting =
+      opr::ScatterElements::make(zero.broadcast(total + 1), starts, opr::zeros_like(starts) + 1,
+                                 {.mode = dnn::ScatterMode::Add});
+  const SymbolVar parts =
+      opr::Slice::make(opr::Cumulate::make(nr_starting, zero), {{.end = -1}}) - 1;
+  const SymbolVar rows = opr::arange(outer.reshape(TensorShape{})).reshape({-1, 1});
+  return opr::Gather::make(starts, parts) * (outer - 1) +
+         opr::arange(total.reshape(TensorShape{})) + rows * opr::Gather::make(lengths, parts);
 }
 
 }  // namespace
@@ -148,6 +168,36 @@ Sequence without_item(const Sequence& sequence, SymbolVar position) {
           opr::Concat::make({elements[0], elements[2]}, 0),
           opr::Concat::make({sizes[0], sizes[2]}, 0),
           item_shape(sequence)};
+}
+
+SymbolVar joined_items(const Sequence& sequence, SymbolVar first, int64_t axis, bool stacks) {
+  ComputingGraph& graph = first.graph();
+  const int along = normalize_axis(axis, first.type().shape.rank());
+  const SymbolVar zero = opr::integers(graph, {0});
+  // There must be a first item, even where its shape is known without reading it.
+  const SymbolVar length = size_of_axis(sequence.sizes, 0);
+  const SymbolVar sizes =
+      opr::Guard::make(sequence.sizes, zero, zero, length - 1, {"a position in the sequence"});
+  // A row of sizes starts with the rank.
+  std::vector<int64_t> shared = axis_range(0, max_rank + 1);
+  if (!stacks) shared.erase(shared.begin() + 1 + along);
+  const SymbolVar others = opr::Gather::make(sizes, opr::integers(graph, shared), 1);
+  const SymbolVar spread = opr::reduce_max(others, {0}) - opr::reduce_min(others, {0});
+  const SymbolVar elements =
+      opr::Guard::make(sequence.elements, opr::reduce_max(spread), zero, zero,
+                       {"the difference between sizes that the sequence's tensors must share"});
+
+  const SymbolVar column =
+      opr::Gather::make(sizes, opr::scalar(graph, stacks ? 0 : 1 + along, DType::Int64), 1);
+  const SymbolVar lengths = stacks ? opr::zeros_like(column) + 1 : column;
+  const SymbolVar total = opr::reduce_sum(lengths, {0}, true);
+  const SymbolVar before = sizes_of(first, 0, along);
+  const SymbolVar after = sizes_of(first, along + 1);
+  if (along == 0) return reshape_to(elements, {total, after});
+  const SymbolVar outer = opr::reduce_prod(before, {0}, true);
+  const SymbolVar gathered = opr::Gather::make(reshape_to(elements, {outer * total, after}),
+                                               places_side_by_side(lengths, outer, total));
+  return reshape_to(gathered, {before, total, after});
 }
 
 }  // namespace graft::serialization::onnx

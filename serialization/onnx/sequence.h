@@ -20,5 +20,8 @@ SymbolVar item_at(const Sequence& sequence, SymbolVar position);
 /// A null `position` is the end.
 Sequence with_item(const Sequence& sequence, SymbolVar item, SymbolVar position = {});
 Sequence without_item(const Sequence& sequence, SymbolVar position);
+/// The items of a packed sequence joined along `axis`, which is a new one if `stacks`. `first` is
+/// the first item, with that new axis, and its rank is known.
+SymbolVar joined_items(const Sequence& sequence, SymbolVar first, int64_t axis, bool stacks);
 
 }  // namespace graft::serialization::onnx

@@ -1,5 +1,6 @@
 #include "graft/opr/control_flow.h"
 
+#include "graft/opr/appending_loop.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/concat.h"
@@ -73,6 +74,30 @@ TEST(Loop, CarriesAValueFromEachIterationToTheNext) {
       .run({TensorShape{2, 3}, {3}}, twice)
       .run({TensorShape{0, 2}, {2}})
       .run({TensorShape{}, {}});
+}
+
+TEST(AppendingLoop, PutsWhatEachIterationGivesAfterTheStart) {
+  const auto build = [](Vars in) {
+    const TensorType rows{in[0].dtype(), Shape::of_rank(2)};
+    const Subgraph body = opr::make_subgraph({{DType::Int64, {}}, rows, rows}, [](Vars x) {
+      return SymbolVarArray{truth(x[0].graph()), x[2], x[2] * 2};
+    });
+    ComputingGraph& graph = in[0].graph();
+    return opr::AppendingLoop::make(
+        {opr::scalar(graph, 3, DType::Int64), truth(graph), in[0], in[1]}, {{body, 2}, {0}})[0];
+  };
+  const auto reference = [](Numbers in) {
+    Array all({in[0].shape[0] + 3 * in[1].shape[0], in[0].shape[1]});
+    all.values = in[0].values;
+    for (const double factor : {1, 2, 4}) {
+      for (const double value : in[1].values) all.values.push_back(value * factor);
+    }
+    return all;
+  };
+  check<2>(build, reference)
+      .run({TensorShape{1, 3}, {2, 3}})
+      .run({TensorShape{0, 2}, {1, 2}})
+      .run({TensorShape{2, 1}, {0, 1}});
 }
 
 TEST(Guard, PassesItsTensorOn) {

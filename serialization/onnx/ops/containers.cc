@@ -82,6 +82,7 @@ ValueList concatenate(Call& call, OnnxNode& node) {
     return {{opr::Concat::make(parts, axis)}};
   }
   const SymbolVar first = part(item_at(sequence, opr::integers(node.graph(), {0})));
+  if (first.type().shape.has_rank()) return {{joined_items(sequence, first, axis, stacks)}};
   const Step append = [&](SymbolVar number, const ValueList& joined) {
     const Value inside = call.translator.local(call.value(0));
     const SymbolVar next = part(item_at(inside.as_sequence("input 0"), number + 1));

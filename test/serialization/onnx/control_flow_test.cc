@@ -124,8 +124,8 @@ TEST(OnnxLoop, PlansOfBodiesCountTowardTheOneBudget) {
   const Network network = import_model(model(prefixes + joined("list")));
   for (const size_t budget : {size_t{100'000}, size_t{100'000'000}}) {
     Context context(Executable::make(network, {.plan_cache_bytes = budget}));
-    context.set_input("x", ramp({100}));
-    context.set_input("n", number(100));
+    context.set_input("x", ramp({200}));
+    context.set_input("n", number(200));
     context.run();
     EXPECT_LE(context.executable()->plan_cache_bytes(), budget);
     EXPECT_GT(context.executable()->plan_cache_bytes(), std::min<size_t>(budget / 2, 500'000));
@@ -184,6 +184,26 @@ TEST(OnnxSequence, ALoopAppendsTensorsOfAnyShape) {
   expect_result(network, {flow_sample, number(1)}, floats({1}, {1}));
   EXPECT_THAT(running(network, {flow_sample, number(0)}),
               fails_with<Error>("nothing can be a position in the sequence"));
+}
+
+TEST(OnnxSequence, JoinsTensorsOfDifferentLengthsAlongAnyAxis) {
+  const auto rejoining = [](int64_t split_axis, int64_t axis, bool stacks) {
+    return import_model(
+        model(input("x", {"a", "b", "c"}) + input("parts", {"k"}, Int64) +
+              node("SplitToSequence", {"x", "parts"}, {"s"}, int_attribute("axis", split_axis)) +
+              joined("s", axis, stacks)));
+  };
+  const HostTensorND cube = ramp({5, 5, 5});
+  for (const int64_t axis : {0, 1, -1}) {
+    expect_result(rejoining(axis, axis, false), {cube, list({0, 2, 0, 0, 1, 2, 0})}, cube);
+  }
+  expect_result(rejoining(1, 1, false), {ramp({0, 3, 2}), list({1, 2})}, ramp({0, 3, 2}));
+  expect_result(rejoining(0, -1, true), {ramp({2, 1, 3}), list({1, 1})},
+                floats({1, 1, 3, 2}, {0, 3, 1, 4, 2, 5}));
+  for (const bool stacks : {false, true}) {
+    EXPECT_THAT(running(rejoining(0, 1, stacks), {cube, list({2, 3})}),
+                fails_with<Error>("must share"));
+  }
 }
 
 TEST(OnnxSequence, PositionsCountFromBothEndsAndAreChecked) {
