@@ -1,0 +1,1 @@
+"""`./dev bench --growth`: what ten times the nodes, batch or weights costs."""
