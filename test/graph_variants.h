@@ -37,4 +37,10 @@ class CaseAuditor {
   static inline CaseAuditor* installed = nullptr;
 };
 
+/// If it is set, it hears of each run of a case that has passed: its graph with only the checked
+/// outputs, the inputs, and what the case's reference made of them.
+inline std::function<void(const Network& network, const std::vector<HostTensorND>& inputs,
+                          const std::vector<HostTensorND>& expected)>
+    reference_listener;
+
 }  // namespace graft::detail

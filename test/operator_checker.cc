@@ -237,6 +237,21 @@ class OperatorChecker::State {
       GRAFT_CHECK(odd == values.end() || options.allow_non_finite, "element ", odd - values.begin(),
                   " of output ", i, " is ", *odd, "; set allow_non_finite if that is meant");
     }
+    if (reference_listener) tell_listener(inputs, expected);
+  }
+
+  void tell_listener(const Inputs& inputs, const Tensors& expected) const {
+    Network network = stages_[0].network;
+    network.outputs.clear();
+    Tensors checked;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (!description_.outputs[i].allow_check) continue;
+      network.outputs.push_back(stages_[0].network.outputs[i]);
+      checked.push_back(expected[i]);
+    }
+    Tensors given;
+    for (const auto& input : inputs) given.push_back(*input);
+    reference_listener(network, given, checked);
   }
 
   void check(const Inputs& given, const CheckerRunOptions& options) {

@@ -11,5 +11,6 @@ graft_test(
         "//opr",
         "//test:auto_opr_checker",
         "//test:operator_coverage",
+        "//test/formats:operator_recorder",
     ],
 )
