@@ -108,16 +108,21 @@ Kind kind_of(const OperatorNode& node) {
   return std::ranges::any_of(node.inputs(), is_matrix) ? Kind::Layer : Kind::Opaque;
 }
 
-// Importers spell out paddings of 0 and dilations of 1.
+// Importers spell out paddings of 0 and dilations of 1. The attributes of an operator's parts, such
+// as "0.groups", have no defaults to be compared with.
 bool says_nothing(const Attribute& attribute) {
+  const size_t dot = attribute.name.find('.');
+  const bool is_of_part = dot != std::string::npos;
+  const std::string name = attribute.name.substr(is_of_part ? dot + 1 : 0);
   if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.value)) {
     const auto all_are = [&](int64_t value) {
       return std::ranges::count(*list, value) == std::ssize(*list);
     };
-    return (attribute.name == "pads" && all_are(0)) ||
-           (attribute.name == "dilations" && all_are(1));
+    return (name == "pads" && all_are(0)) || (name == "dilations" && all_are(1)) ||
+           (is_of_part && list->empty());
   }
-  return false;
+  return is_of_part && (identical(attribute.value, false) || identical(attribute.value, 0.0) ||
+                        (name == "groups" && identical(attribute.value, int64_t{1})));
 }
 
 void describe_source(const OperatorNode& node, VizNode& shown) {

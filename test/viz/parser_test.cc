@@ -1,4 +1,5 @@
 #include "graft/opr/concat.h"
+#include "graft/opr/convolution_chain.h"
 #include "graft/opr/reshape.h"
 #include "graft/test/scratch_folder.h"
 #include "graft/test/viz/sample_networks.h"
@@ -8,6 +9,8 @@ namespace graft::viz {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
 using Kind = VizNode::Kind;
 
 std::deque<VizGraph> parsed(const Network& network, const Parser& parser = DefaultParser()) {
@@ -69,6 +72,20 @@ TEST(DefaultParser, LeavesOutNeutralListsAndLongNamesOfInnerSizes) {
   EXPECT_THAT(shown.nodes()[1].detail_lines(), ElementsAre("strides=[2, 2]"));
   EXPECT_EQ(shown.edges()[0].label, "exporter.DynamicDimension.0×1×4×4");
   EXPECT_EQ(shown.edges()[1].label, "?×1×2×2");
+}
+
+TEST(DefaultParser, LeavesOutWhatSaysNothingOfAChainsLayers) {
+  const auto graph = ComputingGraph::make();
+  const SymbolVar x = input(*graph, "x", {1, 8, 8, 1});
+  const SymbolVar w = opr::ImmutableTensor::make(*graph, HostTensorND::zeros({1, 1, 1, 1}));
+  dnn::ConvBias::Param layer;
+  layer.conv.format = dnn::Format::NHWC;
+  layer.conv.strides = {2, 2};
+  const SymbolVar y = opr::ConvolutionChain::make({x, w, w}, {.layers = {layer, layer}});
+  const VizGraph shown = parsed(network_of(graph, y))[0];
+  EXPECT_THAT(shown.nodes()[1].detail,
+              AllOf(HasSubstr("1.strides=[2, 2]"), Not(HasSubstr("pads")), Not(HasSubstr("groups")),
+                    Not(HasSubstr("alpha")), Not(HasSubstr("has_bias"))));
 }
 
 TEST(DefaultParser, KeepsAWeightThatIsAnOutput) {
