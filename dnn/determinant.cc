@@ -38,7 +38,10 @@ Kernel bind_reference(const Determinant::Param& /*param*/, const Problem& proble
         args.output<T>(0)[i] = static_cast<T>(eliminate(matrix, n));
       }
     };
-    return Kernel{.run = run, .workspace_bytes = n * n * sizeof(double)};
+    return Kernel{
+        .run = run,
+        .workspace_bytes = n * n * sizeof(double),
+        .flops = 2.0 / 3 * static_cast<double>(n) * static_cast<double>(x.total_nr_elems())};
   });
 }
 

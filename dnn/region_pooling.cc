@@ -200,14 +200,21 @@ Kernel bind_reference(const RegionPooling::Param& param, const Problem& problem)
   const int64_t regions = problem.inputs[1][0];
   const int threads =
       threads_for(problem.threads, 16 * regions * x[1] * param.height * param.width);
+  // A sample reads four pixels. Where the regions choose the number of samples, this is the least.
+  const auto samples = static_cast<double>(std::clamp<int64_t>(param.samples, 1, most_samples));
+  const double flops =
+      8 * samples * samples * static_cast<double>(regions * x[1] * param.height * param.width);
   return visit_real_type(x.dtype, [&]<class T>() {
     const auto work = std::array{&Pooler<T>::forward, &Pooler<T>::backward,
                                  &Pooler<T>::gather}[static_cast<int>(Kind)];
-    return Kernel{.run = [=](const KernelArgs& args) {
-      parallel_ranges(threads, x[1], [&](int64_t begin, int64_t end, int /*piece*/) {
-        (Pooler<T>(param, x, args, begin, end).*work)(regions);
-      });
-    }};
+    return Kernel{.run =
+                      [=](const KernelArgs& args) {
+                        parallel_ranges(threads, x[1],
+                                        [&](int64_t begin, int64_t end, int /*piece*/) {
+                                          (Pooler<T>(param, x, args, begin, end).*work)(regions);
+                                        });
+                      },
+                  .flops = flops};
   });
 }
 

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sanitizer/asan_interface.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -32,6 +33,8 @@ constexpr int spins_before_clock = 512;
 thread_local bool inside_piece = false;
 // What a `PieceScratch` on this thread may borrow, or null.
 thread_local std::byte* spare_scratch = nullptr;
+// What follows the part of it that is lent.
+thread_local std::span<std::byte> scratch_guard;
 
 size_t scratch_bytes() { return 8 * cache_sizes().l2; }
 
@@ -261,11 +264,17 @@ void detail::run_pieces(int count, void (*call)(const void*, int), const void* f
 PieceScratch::PieceScratch(std::byte* workspace, int piece, size_t bytes)
     : data_(workspace + piece * bytes),
       is_lent_(spare_scratch != nullptr && bytes <= scratch_bytes()) {
-  if (is_lent_) data_ = std::exchange(spare_scratch, nullptr);
+  if (!is_lent_) return;
+  data_ = std::exchange(spare_scratch, nullptr);
+  // These macros do nothing without AddressSanitizer.
+  scratch_guard = {data_ + bytes, std::min<size_t>(scratch_bytes() - bytes, 16384)};
+  ASAN_POISON_MEMORY_REGION(scratch_guard.data(), scratch_guard.size());
 }
 
 PieceScratch::~PieceScratch() {
-  if (is_lent_) spare_scratch = data_;
+  if (!is_lent_) return;
+  ASAN_UNPOISON_MEMORY_REGION(scratch_guard.data(), scratch_guard.size());
+  spare_scratch = data_;
 }
 
 }  // namespace graft::dnn

@@ -175,8 +175,9 @@ class Operands {
   }
 
   bool take_output_order(const Order& order) {
+    if (order.size() < 2 || order.back() != std::ssize(order) - 1) return false;
     param_.output_order = composed(param_.output_order, order);
-    return order.back() == std::ssize(order) - 1;
+    return true;
   }
 
  private:

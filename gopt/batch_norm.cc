@@ -204,6 +204,10 @@ Rule arithmetic_rule(int threads) {
       return found.decline("the constant of shape ", found[part].type().shape,
                            " is not one value for each channel");
     }
+    // Only weights that are there bound the number of channels.
+    if (before.weights.constant() == nullptr || before.weights.constant()->empty()) {
+      return found.decline("the product's weights are not constant");
+    }
     const auto values = [&](const Pattern& part, double otherwise) {
       return found[part] ? values_of(before.channel_values(found[part]))
                          : std::vector<double>(before.channels().value(), otherwise);

@@ -39,6 +39,18 @@ void check_partition(const Partition& partition, const dnn::Problem& problem) {
   }
 }
 
+// An empty input takes no memory, yet a kernel may walk along its other axes. So they may be only
+// as long as if they had elements.
+void check_empty_inputs(const dnn::Problem& problem) {
+  constexpr size_t short_walk = size_t{1} << 22;
+  for (const TensorLayout& input : problem.inputs) {
+    if (input.bytes() > 0) continue;
+    size_t places = 1;
+    for (const int64_t size : input) places *= std::max<int64_t>(size, 1);
+    if (places > short_walk) check_available(places);
+  }
+}
+
 // Null for a view or a dynamic kernel.
 dnn::Kernel* kernel_of(Implementation& implementation) {
   auto* partition = std::get_if<Partition>(&implementation);
@@ -104,6 +116,7 @@ Implementation bind_operator(const Operator& op, std::span<const Facts* const> i
     list.reserve(inputs.size());
     given.push_back({&list.emplace_back(layout_of(inputs[i]->type)), inputs[i]->tensor});
   }
+  if (op.traits().kind == Traits::Kind::Opaque) check_empty_inputs(problem);
   Implementation implementation = op.bind(Binder(given, problem, policy));
   GRAFT_CHECK(std::holds_alternative<DynamicKernel>(implementation) == op.traits().dynamic_shapes,
               "an operator binds to a DynamicKernel if and only if it has dynamic shapes");

@@ -54,13 +54,15 @@ std::vector<Facts> infer_examples(const Operator& op, const SymbolVarArray& inpu
   return infer_facts(op, inputs, &VarNode::example, node_id);
 }
 
-void charge_for_node(std::shared_ptr<MemoryCharge>& charge, size_t nr_inputs, size_t nr_outputs) {
+void charge_for_node(std::shared_ptr<MemoryCharge>& charge, const OperatorNode& node,
+                     size_t nr_outputs) {
   if (tightest_memory_limit() == SIZE_MAX) return;
-  // The operator, the names and the entry among the pure nodes.
+  // The operator and the entry among the pure nodes. The outputs have names like the node's.
   constexpr size_t typical_heap_bytes = 256;
   if (charge == nullptr) charge = std::make_shared<MemoryCharge>();
   charge->grow_to(charge->bytes() + sizeof(OperatorNode) + typical_heap_bytes +
-                  nr_inputs * sizeof(SymbolVar) + nr_outputs * sizeof(VarNode));
+                  2 * node.name().size() + node.inputs().size() * sizeof(SymbolVar) +
+                  nr_outputs * sizeof(VarNode));
 }
 
 }  // namespace
@@ -113,7 +115,7 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
     GRAFT_CHECK(node.id_ == nodes_.size(),
                 "nodes were added to its graph while its shape rule ran");
     if (node.op().traits().updates_parameter) check_updated(inputs, facts.size());
-    charge_for_node(charge_, inputs.size(), facts.size());
+    charge_for_node(charge_, node, facts.size());
   } catch (...) {
     rethrow_at(node.to_string());
   }

@@ -11,10 +11,14 @@ namespace {
 void check_shape(const Shape& shape) {
   if (!shape.has_rank()) return;
   GRAFT_CHECK(shape.rank() <= max_rank, "expected a rank of at most ", max_rank, ", got ", shape);
+  // With this bound on the sizes that are known, no rule or pass overflows by multiplying them.
+  TensorShape known;
   for (const Dim& dim : shape.dims()) {
-    GRAFT_CHECK(!dim.is_known() || dim.value() >= 0, "the shape ", shape, " has a negative size");
+    if (!dim.is_known()) continue;
+    GRAFT_CHECK(dim.value() >= 0, "the shape ", shape, " has a negative size");
+    known.push_back(dim.value());
   }
-  if (shape.is_known()) shape.known().total_nr_elems();
+  known.total_nr_elems();
 }
 
 // Values are tracked as int64, so a narrower type's wrapping would go unnoticed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/graph/memory.h"
 
 namespace graft {
 
@@ -10,6 +11,9 @@ Values Inference::values(size_t input) const {
   const Facts& facts = *inputs_[input];
   GRAFT_CHECK(is_integer(facts.type.dtype), "expected input ", input, " to hold integers, got ",
               facts.type);
+  if (facts.tensor != nullptr && facts.tensor->size() > max_tracked_values) {
+    check_available(facts.tensor->size() * sizeof(Dim));
+  }
   if (facts.tensor != nullptr && facts.type.dtype == DType::Int64) {
     const auto* numbers = facts.tensor->ptr<int64_t>();
     return std::vector<Dim>(numbers, numbers + facts.tensor->size());

@@ -1,6 +1,7 @@
 #include "graft/graph/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -23,6 +24,11 @@ void check_machine_has(size_t bytes) {
   if (bytes > total) {
     fail<OutOfMemoryError>("out of memory: ", bytes, " bytes are needed, and the machine has ",
                            total);
+  }
+  rlimit space{};
+  if (getrlimit(RLIMIT_AS, &space) == 0 && bytes > space.rlim_cur) {
+    fail<OutOfMemoryError>("out of memory: ", bytes, " bytes are needed, and the process may map ",
+                           space.rlim_cur);
   }
 }
 

@@ -17,6 +17,8 @@ using Tensors = std::span<const HostTensorND* const>;
 
 // A result up to this size that follows from shapes and constants is computed while planning.
 constexpr size_t most_folded_elements = 256;
+// Only for a larger tensor does the planner ask whether the machine could hold it.
+constexpr size_t always_planned_bytes = size_t{1} << 30;
 
 class Planner {
  public:
@@ -222,7 +224,7 @@ void Planner::gather_inputs() {
 // Binding builds tables that grow with the outputs, long before the arena is asked for. An output
 // that is no larger than an input may be a view of the caller's memory.
 void Planner::check_growth() const {
-  size_t most = tightest_memory_limit();
+  size_t most = std::min(tightest_memory_limit(), always_planned_bytes);
   for (const PlannedVar* input : data_) most = std::max(most, input->bytes);
   for (const TensorLayout& output : problem_.outputs) {
     if (output.bytes() > most) check_available(output.bytes());

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "graft/graph/arena.h"
+#include "graft/graph/arena_guards.h"
 
 namespace graft {
 namespace {
@@ -153,11 +154,26 @@ void SegmentBuilder::set_pitches() {
   }
 }
 
+void SegmentBuilder::guard_steps() {
+  const StepOperand* operands = operands_.data();
+  for (Segment::Step& step : segment_->steps) {
+    std::vector<GuardedOperand> guarded;
+    for (size_t i = 0; i <= step.nr_inputs + step.nr_outputs; ++i) {
+      const Buffer& buffer = buffers_[resolved(operands[i]).buffer];
+      if (buffer.place.slot != arena_slot) continue;
+      guarded.push_back({i, place(operands[i]).offset, buffer.place.offset, buffer.bytes});
+    }
+    guard_arena(step, segment_->arena_bytes, std::move(guarded));
+    operands += step.nr_inputs + step.nr_outputs + 2;
+  }
+}
+
 void SegmentBuilder::finish() {
   // A whole comes after its parts, so this leaves none more than one step from its memory.
   for (size_t i = buffers_.size(); i-- > 0;) buffers_[i].inside = resolved(buffers_[i].inside);
   place_arena();
   set_pitches();
+  if (is_address_sanitized) guard_steps();
   std::vector<bool> is_kept(buffers_.size());
   segment_->places.reserve(operands_.size());
   for (const StepOperand& operand : operands_) {

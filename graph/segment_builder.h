@@ -38,6 +38,7 @@ class SegmentBuilder {
   void poison_dead(size_t position);
   void place_arena();
   void set_pitches();
+  void guard_steps();
 
   std::shared_ptr<Segment> segment_ = std::make_shared<Segment>();
   std::vector<Buffer> buffers_{1};

@@ -41,8 +41,10 @@ void check_arguments(const Network& network, size_t count,
 }  // namespace
 
 Subgraph::Subgraph(const Network& network) : network_(std::make_shared<Network>(network.clone())) {
+  std::vector<size_t> times_listed(network_->graph->nr_vars());
+  for (const SymbolVar input : network_->inputs) ++times_listed[input->id()];
   for (const OperatorNode& node : network_->graph->nodes()) {
-    GRAFT_CHECK(!is_input(node) || std::ranges::count(network_->inputs, node.output()) == 1,
+    GRAFT_CHECK(!is_input(node) || times_listed[node.output()->id()] == 1,
                 "expected the subgraph to list its input ", quote(node.output().name()), " once");
     hash_ = hash_combine(hash_, std::hash<std::string_view>()(node.type_name()));
     for (const SymbolVar input : node.inputs()) hash_ = hash_combine(hash_, input->id());

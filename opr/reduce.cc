@@ -5,6 +5,7 @@
 #include "graft/opr/axes.h"
 #include "graft/opr/broadcast.h"
 #include "graft/opr/cast.h"
+#include "graft/opr/integer_lists.h"
 #include "graft/opr/io.h"
 #include "graft/opr/reshape.h"
 
@@ -64,7 +65,7 @@ Values Reduce::infer_values(const Inference& inputs) const {
   const Shape& shape = inputs.shape(0);
   if (param().mode != Reduce::Mode::Product || !shape.is_known() || shape.rank() != 1)
     return std::nullopt;
-  const Values factors = inputs.values(0);
+  const Values factors = small_values(inputs, 0);
   return factors ? Values({Shape(*factors).nr_elements()}) : std::nullopt;
 }
 

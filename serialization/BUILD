@@ -51,6 +51,11 @@ graft_library(
     deps = ["//graph"],
 )
 
+graft_library(
+    name = "limits",
+    hdrs = ["limits.h"],
+)
+
 genrule(
     name = "graft_schema",
     srcs = ["graft.fbs"],
@@ -68,10 +73,11 @@ graft_library(
     ],
     implementation_deps = [
         ":foreign_file",
+        ":limits",
         "//graph",
         "@env//:xxhash",
     ],
-    visibility = ["//test/serialization:__pkg__"],
+    visibility = ["//test:__subpackages__"],
     deps = [
         ":file",
         "@env//:flatbuffers",

@@ -9,6 +9,8 @@
 #include "graft/dnn/thread_pool.h"
 #include "graft/graph/thread_count.h"
 #include "graft/serialization/foreign_file.h"
+#include "graft/serialization/graft_generated.h"
+#include "graft/serialization/limits.h"
 
 namespace graft::serialization::container {
 namespace {
@@ -26,6 +28,21 @@ void expect_magic(const InputFile& file) {
   }
   file.reject("is not a .graft file: expected it to start with ", quote(magic), ", got ",
               quote(start));
+}
+
+// Subgraphs are stored once but inferred at each use, so a small file could stand for a huge graph.
+size_t expanded_size(const stored::Node& node, std::span<const size_t> graph_sizes) {
+  size_t size = 1;
+  if (node.attributes() == nullptr) return size;
+  if (node.attributes()->size() > max_attributes) {
+    fail<UnsupportedError>("a node has more than ", max_attributes, " attributes");
+  }
+  for (const stored::Attribute* attribute : *node.attributes()) {
+    const stored::GraphIndex* body = attribute->value_as_GraphIndex();
+    const size_t index = body != nullptr ? body->index().value_or(UINT32_MAX) : UINT32_MAX;
+    if (index < graph_sizes.size()) size += graph_sizes[index];
+  }
+  return size;
 }
 
 }  // namespace
@@ -63,6 +80,21 @@ Header read_header(const InputFile& file) {
                 header.file_bytes, " bytes, got ", bytes.size());
   }
   return header;
+}
+
+void check_limits(const stored::Model& model) {
+  std::vector<size_t> graph_sizes;
+  size_t total = 0;
+  for (const stored::Graph* graph : *model.graphs()) {
+    const size_t before = total;
+    for (const stored::Node* node : *graph->nodes()) {
+      total += expanded_size(*node, graph_sizes);
+      if (total <= max_nodes) continue;
+      fail<UnsupportedError>("it has more than ", max_nodes,
+                             " nodes, counting each use of a subgraph");
+    }
+    graph_sizes.push_back(total - before);
+  }
 }
 
 std::vector<uint64_t> block_checksums(std::span<const Bytes> tensors, int threads) {

@@ -1,9 +1,13 @@
-// The bytes of a `.graft` file around its graph: the header, the alignment and the checksums.
+// The bytes of a `.graft` file around its graph: its header, alignment, checksums and limits.
 #pragma once
 
 #include <bit>
 
 #include "graft/serialization/file.h"
+
+namespace graft::serialization::stored {
+struct Model;
+}
 
 namespace graft::serialization::container {
 
@@ -36,6 +40,9 @@ static_assert(sizeof(Header) == 32);
 
 /// Throws unless the file is of this format and version, whole, and has an undamaged graph.
 Header read_header(const InputFile& file);
+
+/// Throws `UnsupportedError` if a verified graph passes the limits on nodes or attributes.
+void check_limits(const stored::Model& model);
 
 constexpr size_t nr_blocks(size_t bytes) { return (bytes + block_bytes - 1) / block_bytes; }
 

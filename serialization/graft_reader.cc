@@ -14,9 +14,6 @@ namespace {
 
 using container::Bytes;
 
-// Subgraphs are stored once but inferred at each use, so a small file could stand for a huge graph.
-constexpr uint64_t max_expanded_nodes = uint64_t{1} << 22;
-
 // The elements of a list that may be left out.
 template <class T>
 const flatbuffers::Vector<T>& all(const flatbuffers::Vector<T>* list) {
@@ -90,23 +87,17 @@ class Reader {
 
   Network load(const LoadOptions& options) {
     GRAFT_CHECK(!model_.graphs()->empty(), "it holds no graph");
+    container::check_limits(model_);
     expect_operators(model_);
     read_tensors();
     if (options.verify_weights) verify_tensors(options.threads);
     for (size_t i = 0; i + 1 < model_.graphs()->size(); ++i) {
-      const uint64_t before = expanded_nodes_;
-      const Subgraph body(read_graph(*model_.graphs()->Get(i)));
-      subgraphs_.push_back({body, expanded_nodes_ - before});
+      subgraphs_.emplace_back(read_graph(*model_.graphs()->Get(i)));
     }
     return read_graph(*model_.graphs()->Get(subgraphs_.size()));
   }
 
  private:
-  struct Body {
-    Subgraph subgraph;
-    uint64_t expanded_nodes;
-  };
-
   static void expect_zeros(Bytes padding) {
     GRAFT_CHECK(std::ranges::count(padding, std::byte{0}) == std::ssize(padding),
                 "expected zeros between its parts, got other bytes");
@@ -201,18 +192,9 @@ class Reader {
     return items[index];
   }
 
-  void count_nodes(uint64_t count) {
-    expanded_nodes_ += count;
-    if (expanded_nodes_ <= max_expanded_nodes) return;
-    fail<UnsupportedError>("expected at most ", max_expanded_nodes,
-                           " nodes, counting each use of a subgraph, got more");
-  }
-
   Subgraph read_subgraph(const stored::GraphIndex& reference) {
     if (!reference.index().has_value()) return {};
-    const Body& body = numbered(subgraphs_, *reference.index(), "graphs");
-    count_nodes(body.expanded_nodes);
-    return body.subgraph;
+    return numbered(subgraphs_, *reference.index(), "graphs");
   }
 
   AttributeValue read_value(const stored::Attribute& attribute) {
@@ -251,7 +233,7 @@ class Reader {
   }
 
   void read_node(const stored::Node& node, ComputingGraph& graph, SymbolVarArray& vars) {
-    count_nodes(1);
+    spend(node.outputs()->size() * sizeof(uint32_t));
     const std::string name = text(node.name());
     std::shared_ptr<const Operator> op;
     SymbolVarArray inputs;
@@ -301,10 +283,10 @@ class Reader {
   Bytes weights_;
   const stored::Model& model_;
   size_t budget_;
-  uint64_t expanded_nodes_ = 0;
+
   std::vector<HostTensorND> tensors_;
   std::vector<Bytes> tensor_bytes_;
-  std::vector<Body> subgraphs_;
+  std::vector<Subgraph> subgraphs_;
   std::map<std::pair<std::string, std::optional<uint32_t>>, std::shared_ptr<const Operator>>
       parameters_;
 };

@@ -57,6 +57,8 @@ class Writer {
     for (const HostTensorND& tensor : tensors_) weights.push_back(bytes_of(tensor));
     const uint64_t weight_bytes = finish_model(container::block_checksums(weights, 0));
     const Bytes graph = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
+    // What could not be loaded is not written.
+    container::check_limits(*stored::GetModel(graph.data()));
     const auto header = container::Header::of(graph, weight_bytes);
 
     AlignedWriter writer(file);

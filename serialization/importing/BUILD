@@ -15,6 +15,7 @@ graft_library(
         "//opr",
         "//serialization:file",
         "//serialization:import_options",
+        "//serialization:limits",
         "@env//:protobuf_lite",
     ],
 )

@@ -37,6 +37,13 @@ class WireReader {
   google::protobuf::io::CodedInputStream stream_;
 };
 
+/// Calls `visit` with each field, as far as the message is undamaged.
+template <class Visit>
+void for_each_field(std::span<const std::byte> message, const Visit& visit) {
+  WireReader reader(message);
+  for (WireField field; reader.next(field) == WireReader::Status::Read;) visit(field);
+}
+
 /// Parses `bytes` into `message`, except for the fields numbered `held`, which it returns as views.
 /// Throws `FileError` if the bytes are cut short or damaged.
 std::vector<WireField> parse_except(std::span<const std::byte> bytes,

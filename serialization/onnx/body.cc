@@ -158,7 +158,7 @@ ValueList make_branch(Call& call, SymbolVar condition,
 ValueList make_loop(Call& call, SymbolVar count, SymbolVar condition, const ValueList& start,
                     const Step& step) {
   Translator& translator = call.translator;
-  for (std::vector<Form> forms = forms_of(start);; translator.count_repetition()) {
+  for (std::vector<Form> forms = forms_of(start);;) {
     Body body(translator.body());
     const SymbolVar number = body.add_input({DType::Int64, {}});
     Iteration iteration;

@@ -3,20 +3,10 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/serialization/importing/counts.h"
 #include "graft/serialization/onnx/node_order.h"
 
 namespace graft::serialization::onnx {
-namespace {
-
-constexpr int deepest_call = 100;
-constexpr int64_t most_expanded_nodes = 2'000'000;
-
-void check_depth(int depth) {
-  if (depth > deepest_call)
-    fail<FileError>("its functions are nested more than ", deepest_call, " deep");
-}
-
-}  // namespace
 
 FunctionTable::FunctionTable(const Model& model) {
   for (const Function& function : model.functions) {
@@ -25,7 +15,7 @@ FunctionTable::FunctionTable(const Model& model) {
       fail<FileError>("the function ", quote(function.name), " is defined twice");
     }
   }
-  if (!functions_.empty()) measure(*model.graph, 0);
+  nr_nodes_ = measure(*model.graph, 0).nodes;
 }
 
 const Function* FunctionTable::find(const Node& node) const {
@@ -41,13 +31,13 @@ FunctionTable::Extent FunctionTable::measure(const Function& function, int depth
 }
 
 FunctionTable::Extent FunctionTable::measure(const Graph& graph, int depth) {
-  check_depth(depth);
-  Extent total{std::ssize(graph.nodes)};
+  check_nesting(depth);
+  Extent total{graph.nodes.size()};
   const auto add = [&](const Extent& part) {
     total = {total.nodes + part.nodes, std::max(total.depth, part.depth + 1)};
-    check_depth(depth + total.depth);
-    if (total.nodes > most_expanded_nodes) {
-      fail<FileError>("its functions expand to more than ", most_expanded_nodes, " nodes");
+    check_nesting(depth + total.depth);
+    if (total.nodes > max_nodes) {
+      fail<FileError>("its functions expand to more than ", max_nodes, " nodes");
     }
   };
   for (const Node& node : graph.nodes) {

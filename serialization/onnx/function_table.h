@@ -14,10 +14,12 @@ class FunctionTable {
 
   /// The function that `node` calls, or null.
   const Function* find(const Node& node) const;
+  /// Those of the model, with each call of a function counted.
+  size_t nr_nodes() const { return nr_nodes_; }
 
  private:
   struct Extent {
-    int64_t nodes = 0;
+    size_t nodes = 0;
     int depth = 0;
   };
   Extent measure(const Graph& graph, int depth);
@@ -27,6 +29,7 @@ class FunctionTable {
   std::map<Key, const Function*> functions_;
   // Empty while a function is being measured.
   std::map<const Function*, std::optional<Extent>> extents_;
+  size_t nr_nodes_ = 0;
 };
 
 }  // namespace graft::serialization::onnx

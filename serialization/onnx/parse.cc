@@ -6,6 +6,7 @@
 
 #include "graft/dnn/error.h"
 #include "graft/serialization/importing/wire.h"
+#include "graft/serialization/onnx/census.h"
 #include "graft/serialization/onnx/graft_onnx.pb.h"
 
 namespace graft::serialization::onnx {
@@ -18,9 +19,6 @@ using proto::ModelProto;
 using proto::NodeProto;
 using proto::SparseTensorProto;
 using proto::TensorProto;
-
-// Bounds the recursion here and wherever subgraphs are visited.
-constexpr int deepest_subgraph = 64;
 
 template <class T, class Repeated>
 std::vector<T> list_of(const Repeated& values) {
@@ -110,9 +108,9 @@ Attribute::Value plain_value(const AttributeProto& message) {
   }
 }
 
-void parse_graph(Bytes bytes, int depth, Graph& graph);
+void parse_graph(Bytes bytes, Graph& graph);
 
-Attribute parse_attribute(Bytes bytes, int depth) {
+Attribute parse_attribute(Bytes bytes) {
   AttributeProto message;
   const auto fields = parse_except(bytes,
                                    {AttributeProto::kTFieldNumber, AttributeProto::kGFieldNumber,
@@ -122,7 +120,7 @@ Attribute parse_attribute(Bytes bytes, int depth) {
   for (const WireField& field : fields) {
     if (field.number == AttributeProto::kGFieldNumber) {
       const auto graph = std::make_shared<Graph>();
-      parse_graph(field.payload, depth + 1, *graph);
+      parse_graph(field.payload, *graph);
       attribute.value = graph;
     } else {
       const bool is_dense = field.number == AttributeProto::kTFieldNumber;
@@ -133,7 +131,7 @@ Attribute parse_attribute(Bytes bytes, int depth) {
   return attribute;
 }
 
-Node parse_node(Bytes bytes, int depth) {
+Node parse_node(Bytes bytes) {
   NodeProto message;
   const auto fields =
       parse_except(bytes,
@@ -148,16 +146,13 @@ Node parse_node(Bytes bytes, int depth) {
             list_of<std::string>(message.output())};
   for (const WireField& field : fields) {
     if (field.number != NodeProto::kAttributeFieldNumber) continue;
-    node.attributes.push_back(parse_attribute(field.payload, depth));
+    node.attributes.push_back(parse_attribute(field.payload));
   }
   return node;
 }
 
 // The declared types of inner tensors are skipped: graft infers its own.
-void parse_graph(Bytes bytes, int depth, Graph& graph) {
-  if (depth > deepest_subgraph) {
-    fail<FileError>("its subgraphs are nested more than ", deepest_subgraph, " deep");
-  }
+void parse_graph(Bytes bytes, Graph& graph) {
   GraphProto message;
   for (const WireField& field :
        parse_except(bytes,
@@ -165,7 +160,7 @@ void parse_graph(Bytes bytes, int depth, Graph& graph) {
                      GraphProto::kSparseInitializerFieldNumber, GraphProto::kValueInfoFieldNumber},
                     message)) {
     if (field.number == GraphProto::kNodeFieldNumber) {
-      graph.nodes.push_back(parse_node(field.payload, depth));
+      graph.nodes.push_back(parse_node(field.payload));
     } else if (field.number == GraphProto::kInitializerFieldNumber) {
       graph.initializers.push_back(parse_tensor(field.payload));
     } else if (field.number == GraphProto::kSparseInitializerFieldNumber) {
@@ -187,9 +182,9 @@ Function parse_function(Bytes bytes) {
   for (const std::string& name : message.output()) function.body.outputs.push_back({name});
   for (const WireField& field : fields) {
     if (field.number == FunctionProto::kNodeFieldNumber) {
-      function.body.nodes.push_back(parse_node(field.payload, 0));
+      function.body.nodes.push_back(parse_node(field.payload));
     } else {
-      function.defaults.push_back(parse_attribute(field.payload, 0));
+      function.defaults.push_back(parse_attribute(field.payload));
     }
   }
   return function;
@@ -238,6 +233,7 @@ StoredTensor parse_tensor(Bytes bytes) {
 }
 
 Model parse_model(Bytes bytes) {
+  check_limits(bytes);
   ModelProto message;
   const auto fields =
       parse_except(bytes,
@@ -248,7 +244,7 @@ Model parse_model(Bytes bytes) {
   for (const WireField& field : fields) {
     if (field.number == ModelProto::kGraphFieldNumber) {
       if (model.graph == nullptr) model.graph = std::make_unique<Graph>();
-      parse_graph(field.payload, 0, *model.graph);
+      parse_graph(field.payload, *model.graph);
     } else if (field.number == ModelProto::kFunctionsFieldNumber) {
       model.functions.push_back(parse_function(field.payload));
     }

@@ -139,6 +139,7 @@ Sequence with_item(const Sequence& sequence, SymbolVar item, SymbolVar position)
   const std::optional<Shape> shape = item_shape(sequence);
   // PyTorch declares every empty list as one of floats.
   Sequence result = shape ? sequence : Sequence{item.dtype()};
+  if (std::ssize(result.items) >= longest_list) result = packed(result, item.graph());
   GRAFT_CHECK(item.dtype() == result.dtype, "expected a tensor of ", result.dtype,
               " like the sequence's others, got ", item.type());
   if (const auto place = position ? known_place(result, position, 1) : std::ssize(result.items);

@@ -7,6 +7,10 @@
 
 namespace graft::serialization::onnx {
 
+/// A longer sequence is packed, so that a size in a file cannot ask for any number of variables,
+/// and a chain of insertions does not copy ever longer lists.
+inline constexpr int64_t longest_list = 4096;
+
 /// What holds of a tensor that has one shape or the other, if there is a first.
 Shape either(const std::optional<Shape>& a, const Shape& b);
 

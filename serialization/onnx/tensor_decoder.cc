@@ -3,13 +3,11 @@
 #include <cstring>
 
 #include "graft/serialization/importing/stored_bytes.h"
+#include "graft/serialization/limits.h"
 #include "graft/serialization/onnx/element_type.h"
 
 namespace graft::serialization::onnx {
 namespace {
-
-// A few bytes can describe a sparse tensor of any size.
-constexpr size_t largest_sparse_tensor = size_t{2} << 30;
 
 TensorLayout layout_of(const StoredTensor& stored) {
   const DType dtype = dtype_from_code(stored.element_type);
@@ -59,9 +57,11 @@ HostTensorND TensorDecoder::from_bytes(const InputFile& file, std::span<const By
 }
 
 HostTensorND TensorDecoder::from_sparse(const StoredTensor& stored, const TensorLayout& layout) {
-  if (layout.bytes() > largest_sparse_tensor) {
-    fail<FileError>("expected a sparse tensor of at most 2 GiB, got ", layout);
+  if (layout.bytes() > max_sparse_bytes - sparse_bytes_) {
+    fail<FileError>("expected sparse tensors of at most ", max_sparse_bytes, " bytes in all, got ",
+                    layout, " after ", sparse_bytes_, " bytes");
   }
+  sparse_bytes_ += layout.bytes();
   const HostTensorND values = decode(stored.sparse[0]);
   HostTensorND tensor = HostTensorND::zeros(layout.shape(), layout.dtype);
   if (values.empty()) return tensor;

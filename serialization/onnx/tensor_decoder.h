@@ -29,6 +29,7 @@ class TensorDecoder {
   const InputFile& file_;
   Memory memory_;
   ExternalData external_;
+  size_t sparse_bytes_ = 0;
 };
 
 }  // namespace graft::serialization::onnx

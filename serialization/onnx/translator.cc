@@ -5,6 +5,7 @@
 #include "graft/graph/error_context.h"
 #include "graft/graph/suggestion.h"
 #include "graft/opr/io.h"
+#include "graft/serialization/limits.h"
 #include "graft/serialization/onnx/converter_table.h"
 #include "graft/serialization/onnx/node_order.h"
 #include "graft/serialization/onnx/ops/structural.h"
@@ -13,9 +14,7 @@ namespace graft::serialization::onnx {
 namespace {
 
 // Graphs that are passed to functions as attributes can nest deeper than the file shows.
-constexpr int deepest_graph = 200;
-// Each loop around a loop multiplies how often its body is translated.
-constexpr int most_repetitions = 10'000;
+constexpr int deepest_graph = 2 * max_nesting;
 
 using Conversion = std::function<ValueList(Call&, OnnxNode&)>;
 
@@ -138,10 +137,14 @@ Value Translator::local(const Value& value) const {
   return body_ == nullptr ? value : value.transformed([&](SymbolVar var) { return local(var); });
 }
 
-void Translator::count_repetition() {
-  if (++nr_repetitions_ > most_repetitions) {
-    fail<FileError>("the shapes in its nested loops did not settle in ", most_repetitions,
-                    " attempts");
+void Translator::count_translation(const Graph& graph) {
+  // A small model may nest its loops deeply.
+  constexpr size_t fewest_nodes = 200;
+  nr_translated_ += 1 + graph.nodes.size();
+  if (nr_translated_ > max_translations * std::max(functions_.nr_nodes(), fewest_nodes)) {
+    fail<FileError>(
+        "its nested loops or graph attributes would have each node translated more than ",
+        max_translations, " times");
   }
 }
 
@@ -194,6 +197,7 @@ Value Translator::look_up(const std::string& name, Scope& scope) {
 std::vector<Value> Translator::translate(const Graph& graph, Scope& scope) {
   if (depth_ >= deepest_graph)
     fail<FileError>("its graphs are nested more than ", deepest_graph, " deep");
+  count_translation(graph);
   const std::vector<const Node*> order = order_nodes(graph);
   if (!std::ranges::is_sorted(order)) warn("order", "its nodes are stored out of order");
   ++depth_;

@@ -50,8 +50,6 @@ class Translator {
   /// Something from any graph around `graph()`, as part of that one.
   SymbolVar local(SymbolVar var) const { return body_ != nullptr ? body_->local(var) : var; }
   Value local(const Value& value) const;
-  /// Notes that a loop's body is translated once more. Throws if that has got out of hand.
-  void count_repetition();
 
   HostTensorND decode(const StoredTensor& stored) { return decoder_.decode(stored); }
 
@@ -71,6 +69,7 @@ class Translator {
   void warn(std::string_view kind, const std::string& message);
 
  private:
+  void count_translation(const Graph& graph);
   Value look_up(const std::string& name, Scope& scope);
   void translate(const Node& node, Scope& scope);
   std::vector<Value> convert(Call& call, const std::function<ValueList(OnnxNode&)>& converter);
@@ -88,7 +87,7 @@ class Translator {
   SymbolVar placeholder_;
   Body* body_ = nullptr;
   int depth_ = 0;
-  int nr_repetitions_ = 0;
+  size_t nr_translated_ = 0;
 };
 
 /// For messages: "Conv", or "com.example.Scale".

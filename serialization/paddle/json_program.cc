@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "graft/dnn/error.h"
+#include "graft/serialization/importing/counts.h"
 #include "graft/serialization/paddle/json_signatures.h"
 #include "graft/serialization/paddle/program.h"
 
@@ -126,13 +127,16 @@ class Reader {
     if (id != 0) variables_[id] = std::move(names);
   }
 
-  const Names& variables_of(const Json& operand) const {
+  const Names& variables_of(const Json& operand) {
     const int64_t id = integer_of(operand.at("%"));
     if (!variables_.contains(id)) fail<FileError>("nothing defines the tensor '%", id, '\'');
-    return variables_.at(id);
+    // Each use of a list repeats its members, so a small file could stand for a huge program.
+    const Names& names = variables_.at(id);
+    if (names.size() > 1) check_node_count(nr_listed_ += names.size());
+    return names;
   }
 
-  const std::string& only_variable(const Json& operand) const {
+  const std::string& only_variable(const Json& operand) {
     const Names& names = variables_of(operand);
     if (names.size() != 1) fail<FileError>("expected one tensor as an operand, got ", names.size());
     return names[0];
@@ -201,6 +205,7 @@ class Reader {
     const JsonSignature* found = find_json_signature(spelling);
     const JsonSignature& signature = found != nullptr ? *found : unknown;
     Operation operation{signature.type, spelling};
+    check_attribute_count(list_in(stored, "A").size());
     const auto fill = [](ByName<Names>& slots, const Names& known, size_t place,
                          const Names& names) {
       const std::string slot = place < known.size() ? known[place] : cat("number ", place);
@@ -246,7 +251,31 @@ class Reader {
   // Id 0 is an operand that is left out.
   std::map<int64_t, Names> variables_ = {{0, {}}};
   std::map<int64_t, Program::Output> fetches_;
+  size_t nr_listed_ = 0;
 };
+
+// Before parsing, which takes far longer. It goes by the brackets alone.
+void check_depth_and_size(std::string_view text) {
+  // An operator lies in a list in a block in a list in a region in a list in its owner.
+  constexpr int levels_per_graph = 6;
+  constexpr int operator_level = 2 + levels_per_graph;
+  size_t nr_operators = 0;
+  int level = 0;
+  bool is_string = false;
+  for (size_t i = 0; i < text.size() && level >= 0; ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      is_string = !is_string;
+    } else if (is_string) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == '{' || c == '[') {
+      if (++level == operator_level) check_node_count(++nr_operators);
+      check_nesting(level / levels_per_graph);
+    } else if (c == '}' || c == ']') {
+      --level;
+    }
+  }
+}
 
 std::string_view text_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -264,6 +293,7 @@ bool starts_as_json_program(std::span<const std::byte> bytes) {
 Program parse_json_program(std::span<const std::byte> bytes) {
   try {
     const std::string_view text = text_of(bytes);
+    check_depth_and_size(text);
     return Reader().read(Json::parse(text.begin(), text.end()));
   } catch (const Json::parse_error& error) {
     if (error.byte > bytes.size()) fail<FileError>("it is cut short: its JSON does not end");

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graft/dnn/error.h"
+#include "graft/serialization/importing/counts.h"
 #include "graft/serialization/importing/wire.h"
 #include "graft/serialization/paddle/graft_paddle.pb.h"
 #include "graft/serialization/paddle/program.h"
@@ -149,6 +150,7 @@ ByName<Names> slots_of(const Slots& stored) {
 }
 
 Operation operation_of(const proto::OpDesc& stored) {
+  check_attribute_count(stored.attributes_size());
   Operation operation{stored.type(), stored.type(), "", slots_of(stored.inputs()),
                       slots_of(stored.outputs())};
   for (const auto& [slot, attribute] : overrides) {
@@ -173,6 +175,18 @@ Declaration declaration_of(const proto::VarDesc& variable) {
   const int kind = variable.type().kind();
   return kind == dense_tensor_kind ? declaration_of(variable.type().dense().tensor())
                                    : Declaration{element_type_name(kind)};
+}
+
+// Before parsing, which takes far longer.
+void check_operator_count(std::span<const std::byte> bytes) {
+  size_t count = 0;
+  for_each_field(bytes, [&](const WireField& block) {
+    if (block.number != proto::ProgramDesc::kBlocksFieldNumber) return;
+    check_node_count(++count);
+    for_each_field(block.payload, [&](const WireField& field) {
+      if (field.number == proto::BlockDesc::kOperatorsFieldNumber) check_node_count(++count);
+    });
+  });
 }
 
 // The variables of the feeds or the fetches, by their columns.
@@ -231,6 +245,7 @@ bool starts_as_legacy_program(std::span<const std::byte> bytes) {
 }
 
 Program parse_legacy_program(std::span<const std::byte> bytes) {
+  check_operator_count(bytes);
   proto::ProgramDesc stored;
   parse_except(bytes, {}, stored);
   if (stored.blocks().empty()) fail<FileError>("it is damaged: it has no block");

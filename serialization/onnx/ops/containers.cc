@@ -15,9 +15,6 @@
 namespace graft::serialization::onnx {
 namespace {
 
-// A longer sequence is packed, so that a size in a file cannot ask for any number of variables.
-constexpr int64_t longest_list = 4096;
-
 ValueList only(Sequence sequence) { return {{.sequence = std::move(sequence)}}; }
 
 const Sequence& first_sequence(Call& call) { return call.value(0).as_sequence("input 0"); }

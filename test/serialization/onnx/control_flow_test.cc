@@ -117,7 +117,7 @@ TEST(OnnxLoop, NestingCannotMultiplyTheImportWithoutBound) {
     nested = node("Loop", {"n", "", "x"}, {"b"}, body({"a"}, nested));
   }
   const Fields bytes = model(input("x", {"1"}) + input("n", {}, Int64) + nested + output("b"));
-  EXPECT_THAT([&] { import_model(bytes); }, fails_with("did not settle"));
+  EXPECT_THAT([&] { import_model(bytes); }, fails_with("translated more than 100 times"));
 }
 
 TEST(OnnxLoop, PlansOfBodiesCountTowardTheOneBudget) {

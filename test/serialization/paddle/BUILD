@@ -1,12 +1,18 @@
 load("//tools/build:defs.bzl", "graft_test")
 
+filegroup(
+    name = "cases",
+    srcs = glob(["cases/**"]),
+    visibility = ["//test:__subpackages__"],
+)
+
 graft_test(
     name = "import_test",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
-    data = glob(["cases/**"]),
+    data = [":cases"],
     deps = [
         "//graph",
         "//model",
