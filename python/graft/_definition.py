@@ -16,7 +16,7 @@ from . import _native
 from ._errors import Error
 from ._graph import Node, Var
 from ._operators import function_for
-from ._types import TensorType
+from ._types import Dim, TensorType
 
 Function = Callable[..., Any]
 Kind = Literal["opaque", "elementwise", "reduction", "movement"]
@@ -146,14 +146,15 @@ def _caller[T](
     return call
 
 
-def _gradient_rule(function: Function) -> Function:
+def _gradient_rule(function: Function, nr_arguments: int) -> Function:
     call = _caller(function, (Var, type(None)), "gradient", "a graft.Var or None for each input")
 
     def rule(node: Node, seeds: list[Var | None], wrt: int) -> object:
         inputs, outputs = node.inputs, node.outputs
         given = (seeds[0], outputs[0]) if len(seeds) == 1 else (tuple(seeds), tuple(outputs))
         gradients = call([*given, *inputs], node.attributes)
-        if len(gradients) != len(inputs):
+        # It may also answer for the optional inputs that this node lacks.
+        if len(gradients) not in (len(inputs), max(len(inputs), nr_arguments)):
             raise TypeError(
                 f"expected the gradient to return a graft.Var or None for each of the "
                 f"{len(inputs)} inputs, got {len(gradients)}"
@@ -186,6 +187,25 @@ def _with_shape_check(compute: Function, relation: Function) -> Function:
     return checked
 
 
+def _is_known(shape: Sequence[object] | None) -> bool:
+    return shape is not None and not any(isinstance(size, Dim | str | None) for size in shape)
+
+
+def _with_known_sizes(relation: Function) -> Function:
+    """A kernel that does not size its outputs must be told all their sizes."""
+
+    def checked(inputs: list[TensorType], attributes: Attributes) -> object:
+        outputs = relation(inputs, attributes)
+        if all(_is_known(x.shape) for x in inputs) and not all(_is_known(y.shape) for y in outputs):
+            raise Error(
+                f"expected its relation to give all sizes for {inputs}, got {outputs}; "
+                "with dynamic=True the function decides them"
+            )
+        return outputs
+
+    return checked
+
+
 def _parts_of(
     function: Function,
     name: str,
@@ -200,7 +220,7 @@ def _parts_of(
     parts = Parts(name, description, version, onnx or ())
     _read_signature(parts, function)
     if gradient is not None:
-        parts.gradient = lasting(_gradient_rule(gradient))
+        parts.gradient = lasting(_gradient_rule(gradient, len(parts.arguments)))
     return parts
 
 
@@ -253,7 +273,7 @@ def operator(
         parts.dynamic, parts.stateful, parts.commutative = dynamic, stateful, commutative
         infer = _caller(relation, TensorType, "relation", "a graft.TensorType for each output")
         compute = _caller(function, (np.ndarray, np.generic), "function", "NumPy arrays")
-        parts.relation = lasting(infer)
+        parts.relation = lasting(infer if dynamic else _with_known_sizes(infer))
         parts.compute = lasting(_with_shape_check(compute, infer) if dynamic else compute)
         if composition is not None:
             parts.composition = _composition(composition)

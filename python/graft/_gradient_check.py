@@ -39,10 +39,20 @@ def _slope(
         sides.append((float(array[place]), [y.astype(np.float64) for y in run()]))
     array[place] = value
     (above, higher), (below, lower) = sides
-    rise = noise = 0.0
-    for high, low, weight in zip(higher, lower, weights, strict=True):
-        rise += float(np.sum((high - low) * weight))
-        noise += float(np.sum(np.square(high * weight), where=high != low))
+    high, low, weight = (
+        np.concatenate([part.ravel() for part in parts]) for parts in (higher, lower, weights)
+    )
+    # An infinity that stays, as in a mask, has no part in the difference.
+    changed = high != low
+    if not np.isfinite([high[changed], low[changed]]).all():
+        raise ValueError(
+            f"expected finite results between {below:.6g} and {above:.6g}, where the element at "
+            f"{list(place)} is moved; take inputs further inside the function's domain"
+        )
+    rise = float(np.sum((high[changed] - low[changed]) * weight[changed]))
+    terms = np.square(high * weight)
+    # Where nothing changed, rounding may have hidden it. The smallest term keeps the check sharp.
+    noise = float(terms[changed].sum() if changed.any() else min(terms[terms < np.inf], default=0))
     return rise / (above - below), 2 * epsilon * noise**0.5 / (above - below)
 
 

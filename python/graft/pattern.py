@@ -19,9 +19,10 @@ import numpy.typing as npt
 
 from . import _native
 from ._definition import check_callable, index_in, lasting
+from ._errors import Error
 from ._graph import Node, Var
 from ._network import Network
-from ._types import Dim
+from ._types import Dim, TensorType
 
 __all__ = [
     "Match",
@@ -113,6 +114,11 @@ class Pattern:
     def has_shape(self, shape: Sequence[int | Dim | None]) -> Pattern:
         """This pattern, where the variable has this shape on every run. None is any size."""
         return _native.pattern_shape(self, shape)._keeping(self)
+
+    def has_type(self, type: TensorType) -> Pattern:
+        """Both `has_dtype` and, unless the shape is None, `has_shape`."""
+        dtype, shape = type
+        return self.has_dtype(dtype) if shape is None else self.has_dtype(dtype).has_shape(shape)
 
     def where(self, predicate: Callable[[Var], object]) -> Pattern:
         """This pattern, where `predicate` holds for the variable."""
@@ -270,6 +276,14 @@ def partition(
     )
 
 
+def _check_order(before: Network, after: Network) -> None:
+    """A compilation takes inputs and outputs by their places, so two that swap would go unseen."""
+    for side in ("inputs", "outputs"):
+        old, new = list(getattr(before, side)), list(getattr(after, side))
+        if old != new and set(old) == set(new):
+            raise Error(f"expected it to keep the {side} in the order {old}, got {new}")
+
+
 def register_pass(
     name: str,
     function: Callable[[Network], Network | None],
@@ -292,9 +306,12 @@ def register_pass(
             return None
         state.is_running = True
         try:
-            return function(network)
+            result = function(network)
         finally:
             state.is_running = False
+        if isinstance(result, Network):
+            _check_order(network, result)
+        return result
 
     _native.set_pass(name, lasting(run), inspect.getdoc(function) or "", level, stage)
 

@@ -301,6 +301,51 @@ def test_checker_passes_right_gradients_and_finds_wrong_ones(dtype, seed):
         graft.check_gradient(lambda a, b: power(a, b, fault=fault), a, b, seed=seed)
 
 
+def test_checker_refuses_differences_that_are_not_finite():
+    wrong = graft.operator("test.cliff", relation=same, gradient=lambda dy, y, x: dy * 5)(
+        lambda x: np.where(x > 2, np.inf, x)
+    )
+    for function, x in [(wrong, [1.0, 2.0]), (np.log, np.float32([1e-3]))]:
+        with pytest.raises(ValueError, match="expected finite results"):
+            graft.check_gradient(function, x)
+    with pytest.raises(AssertionError, match=r"input 0 at \[0\]"):
+        graft.check_gradient(wrong, [1.0, 3.0])
+    graft.check_gradient(lambda x: np.where(x > 2, -np.inf, x), [1.0, 3.0])
+
+
+def test_checker_tells_a_gradient_of_zero_from_a_small_one():
+    graft.check_gradient(lambda x: opr.Softmax(x).sum(), [1.0, 2.0, 3.0])
+    flat = graft.composite("test.flat", gradient=lambda dy, y, x: dy * 1e-7)(lambda x: x * 0 + 1)
+    with pytest.raises(AssertionError):
+        graft.check_gradient(flat, [1.0, 2.0])
+
+
+def test_gradient_may_answer_for_an_absent_input():
+    @graft.composite("test.shift", gradient=lambda dy, y, x, bias=None: (dy, dy))
+    def shift(x, bias=None):
+        return x + (1 if bias is None else bias)
+
+    graft.check_gradient(shift, [1.0, 2.0])
+    graft.check_gradient(shift, [1.0, 2.0], [3.0, 4.0])
+
+
+def test_size_that_an_input_holds_needs_a_dynamic_operator():
+    def tile(x, count):
+        return np.tile(x, count)
+
+    def relation(x, count):
+        return TensorType(x.dtype, [None])
+
+    x = new_input()
+    count = x.graph.input("count", [], np.int64)
+    with pytest.raises(graft.Error, match="dynamic=True"):
+        graft.operator("test.tile", relation=relation)(tile)(x, count)
+    y = graft.operator("test.tile", relation=relation, dynamic=True)(tile)(x, count)
+    model = graft.Network({"y": y}).compile()
+    for times in (2, 0, 1):
+        assert model.run({"x": [1, 2, 3], "count": times})["y"].tolist() == [1, 2, 3] * times
+
+
 def test_checker_finds_nan_and_needs_something_to_check():
     broken = graft.composite("test.nan", gradient=lambda dy, y, x: dy * np.nan)(lambda x: -x)
     with pytest.raises(AssertionError, match="got nan"):

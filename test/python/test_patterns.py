@@ -39,6 +39,8 @@ def titles(network):
         (a * is_constant(lambda w: w.sum() == 3), lambda x: x * [1, 2], lambda x: x * [1, 3]),
         (a.has_dtype("int32"), lambda x: x.astype("int32"), abs),
         (a.has_shape((None, 2)), abs, lambda x: x.T),
+        (a.has_type(graft.TensorType("float32", (None, 2))), abs, lambda x: x.T),
+        (a.has_type(graft.TensorType("float32", None)), abs, lambda x: x.astype("int32")),
         (a.where(lambda var: var.ndim == 1), lambda x: x.sum(0), abs),
         (a.has_attr(axis=0), lambda x: opr.Softmax(x, axis=0), lambda x: opr.Softmax(x, axis=1)),
         (is_op("Exp")(a).optional(is_op("Abs")), lambda x: abs(opr.exp(x)), abs),
@@ -177,6 +179,17 @@ def test_pass_runs_until_it_is_replaced_or_removed(x, add_pass):
     assert result(opt_level=1) == result(disabled_passes=["test.pass"]) == 1
     pattern.remove_pass("test.pass")
     assert result() == 1
+
+
+def test_pass_may_not_swap_inputs_or_outputs(x, add_pass):
+    network = graft.Network({"a": x - x.graph.input("z", [2]), "b": -x})
+    for side, swap in {
+        "outputs": lambda given: graft.Network(dict(reversed(given.outputs.items()))),
+        "inputs": lambda given: graft.Network(given.outputs, list(given.inputs.values())[::-1]),
+    }.items():
+        add_pass(swap)
+        with pytest.raises(graft.Error, match=f"keep the {side} in the order"):
+            network.compile()
 
 
 def test_pass_runs_at_its_stage_and_may_compile(x, add_pass):
