@@ -94,6 +94,8 @@ nb::tuple profile_model(nb::handle model, nb::handle arrays, double seconds) {
 
 struct Stream {
   Model model;
+  // The inputs that get an output.
+  std::vector<std::string> fed;
   bool is_busy = false;
 };
 
@@ -109,18 +111,22 @@ class Turn {
   Turn& operator=(const Turn&) = delete;
 
   Model& model() const { return stream_->model; }
+  const std::vector<std::string>& fed() const { return stream_->fed; }
 
  private:
   std::shared_ptr<Stream> stream_;
 };
 
-nb::object stream_of(const Model& model) {
-  return wrap("Stream", std::make_shared<Stream>(Stream{model.clone()}));
+nb::object stream_of(const Model& model, const std::vector<std::string>& fed) {
+  return wrap("Stream", std::make_shared<Stream>(Stream{model.clone(), fed}));
 }
 
 nb::object new_stream(nb::handle model, const std::map<std::string, std::string>& feeds,
                       nb::handle start) {
-  nb::object stream = stream_of(unwrap<SharedModel>(model, "Model")->original);
+  std::vector<std::string> fed;
+  fed.reserve(feeds.size());
+  for (const auto& [output, input] : feeds) fed.push_back(input);
+  nb::object stream = stream_of(unwrap<SharedModel>(model, "Model")->original, fed);
   Model& own = unwrap<Stream>(stream, "Stream")->model;
   for (const auto& [name, tensor] : to_named_tensors(start, own.inputs())) {
     own.context().set_input(name, tensor.clone());
@@ -134,7 +140,8 @@ nb::dict run_stream(nb::handle stream, nb::handle arrays) {
   const Turn turn(stream);
   Context& context = turn.model().context();
   for (const auto& [name, tensor] : to_named_tensors(arrays, turn.model().inputs())) {
-    context.set_input(name, tensor);
+    // A reset returns to it, long after the caller may have reused the array.
+    context.set_input(name, std::ranges::count(turn.fed(), name) > 0 ? tensor.clone() : tensor);
   }
   without_gil([&] { context.run(); });
   NamedTensors outputs;
@@ -177,7 +184,10 @@ void bind_models(nb::module_& module) {
   module.def("run_stream", run_stream);
   module.def("reset_stream",
              [](nb::handle stream) { Turn(stream).model().context().reset_state(); });
-  module.def("clone_stream", [](nb::handle stream) { return stream_of(Turn(stream).model()); });
+  module.def("clone_stream", [](nb::handle stream) {
+    const Turn turn(stream);
+    return stream_of(turn.model(), turn.fed());
+  });
 }
 
 }  // namespace graft::python

@@ -8,8 +8,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from . import _graph, _native, _operands, _operators
 
 # What the attributes alpha and beta mean, for the functions that read them.
@@ -24,6 +22,9 @@ _ARITIES = _native.elementwise_arities()
 
 
 def _spelling(mode: str) -> str:
+    # In NumPy, max(x, 1) reduces along an axis.
+    if mode in ("Max", "Min"):
+        return f"{mode.lower()}imum"
     name = re.sub("(?<=.)(?=[A-Z])", "_", mode).lower()
     return f"{name}_" if keyword.iskeyword(name) else name
 
@@ -32,16 +33,12 @@ MODES = {_spelling(mode): mode for mode in _ARITIES}
 
 
 def apply(mode: str, *operands: object, name: str = "", **attributes: float) -> _graph.Var:
-    """Whatever is not a variable takes the variables' element type."""
     graph = _operands.graph_of(mode, operands)
     conditions, values = (operands[:1], operands[1:]) if mode == "Where" else ((), operands)
-    dtype = _operands.leading_dtype(values)
-    if dtype is None and any(isinstance(value, _graph.Var) for value in values):
-        dtype = np.dtype(np.bool_)
-    elif dtype is None and any(isinstance(value, float) for value in values):
-        dtype = np.dtype(np.float32)
+    for operand in conditions or values:
+        _operands.refuse_bool(operand)
     inputs = [_operands.as_variable(graph, condition) for condition in conditions]
-    inputs += [_operands.as_variable(graph, value, dtype) for value in values]
+    inputs += _operands.unified(graph, values)
     operator = _native.create_operator("Elemwise", {"mode": mode, **attributes})
     return _native.insert(operator, inputs, name)[0]
 

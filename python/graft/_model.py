@@ -88,16 +88,23 @@ class Stream:
         raise TypeError("a Stream comes from Model.stream")
 
     def run(self, inputs: Inputs = _NOTHING) -> dict[str, Array]:
-        """Gives the outputs, read-only. An input that is left out and not fed is the last one's."""
+        """Gives the outputs, read-only.
+
+        An input that is left out and not fed is the array that was given last, as it is now. One
+        that is fed and given is copied, and starts the stream anew.
+        """
         return _native.run_stream(self._handle, inputs)
 
     def reset(self) -> None:
-        """Starts again from the first values of the inputs that are fed."""
+        """Starts again from the values that were last given for the inputs that are fed."""
         _native.reset_stream(self)
 
     def clone(self) -> Stream:
         """A stream that goes on from here by itself."""
         return _native.clone_stream(self)
+
+    def __copy__(self) -> Stream:
+        return self.clone()
 
 
 def compile_network(

@@ -55,7 +55,7 @@ def arg_reduce(x: _graph.Var, axis: int | None, *, largest: bool) -> _graph.Var:
 
 
 def divide(a: object, b: object) -> _graph.Var:
-    if not any(isinstance(side, _graph.Var) and is_floating(side.dtype) for side in (a, b)):
+    if not is_floating(_operands.common_dtype((a, b))):
         a, b = (
             side.astype(np.float64) if isinstance(side, _graph.Var) else side for side in (a, b)
         )
@@ -63,18 +63,20 @@ def divide(a: object, b: object) -> _graph.Var:
 
 
 def floor_divide(a: object, b: object) -> _graph.Var:
+    a, b = _operands.unified(_operands.graph_of("//", (a, b)), (a, b))
     remainder = _elementwise.apply("Mod", a, b)
     if is_floating(remainder.dtype):
         # Rounding the quotient itself down would be wrong where it has been rounded up.
         multiple = _elementwise.apply("Sub", a, remainder)
-        return _elementwise.apply("Round", _elementwise.apply("Div", multiple, b))
+        multiple = _elementwise.apply("Where", _elementwise.apply("Equal", b, 0), a, multiple)
+        quotient = _elementwise.apply("Round", _elementwise.apply("Div", multiple, b))
+        return _elementwise.apply("Where", _elementwise.apply("IsInf", remainder), -1, quotient)
     was_rounded_up = _elementwise.apply("NotEqual", remainder, _elementwise.apply("Fmod", a, b))
     return _elementwise.apply("Div", a, b) - was_rounded_up.astype(remainder.dtype)
 
 
 def matmul(a: object, b: object) -> _graph.Var:
-    graph, dtype = _operands.graph_of("MatrixMul", (a, b)), _operands.leading_dtype((a, b))
-    left, right = (_operands.as_variable(graph, side, dtype) for side in (a, b))
+    left, right = _operands.unified(_operands.graph_of("MatrixMul", (a, b)), (a, b))
     added = []
     if left.ndim == 1:
         left = left[None]
@@ -87,6 +89,7 @@ def matmul(a: object, b: object) -> _graph.Var:
 
 
 def _truth(value: object) -> object:
+    _operands.refuse_bool(value)
     if not isinstance(value, _graph.Var):
         return np.asarray(value, np.bool_)
     return value.astype(np.bool_)
@@ -109,8 +112,6 @@ _MODES_OF_UFUNCS = {
     "isinf": "IsInf",
     "isnan": "IsNan",
     "left_shift": "ShiftLeft",
-    "maximum": "Max",
-    "minimum": "Min",
     "multiply": "Mul",
     "negative": "Negate",
     "power": "Pow",
@@ -141,14 +142,16 @@ def apply_ufunc(name: str, inputs: Sequence[object]) -> Any:
 
 
 def _joined(parts: Sequence[object], axis: int = 0, *, adds_axis: bool = False) -> _graph.Var:
-    graph, dtype = _operands.graph_of("Concat", parts), _operands.leading_dtype(parts)
-    variables = [_operands.as_variable(graph, part, dtype) for part in parts]
+    variables = _operands.unified(_operands.graph_of("Concat", parts), parts)
     if adds_axis:
         variables = [_operators.apply("Unsqueeze", var, [axis]) for var in variables]
     return _operators.apply("Concat", *variables, axis=axis)
 
 
-def _clipped(x: object, low: object, high: object) -> object:
+def _clipped(
+    x: object, a_min: object = None, a_max: object = None, *, min: object = None, max: object = None
+) -> object:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
     raised = x if low is None else _elementwise.apply("Max", x, low)
     return raised if high is None else _elementwise.apply("Min", raised, high)
 

@@ -16,12 +16,15 @@ from . import _graph, _native, _operands
 from ._types import FilePath, is_floating
 
 NODE_NAME = Parameter("name", Parameter.KEYWORD_ONLY, default="", annotation="str")
+# Kernels read these as integers, whatever the type of their other inputs.
+_INTEGER_INPUTS = ("count", "indices", "lengths")
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:
     """The end of a message about a name that is not among `names`."""
     by_folded = {name.casefold(): name for name in names}
-    close = difflib.get_close_matches(typed.casefold(), by_folded, n=1)
+    close = difflib.get_close_matches(typed.casefold(), by_folded, n=3)
+    close.sort(key=lambda name: not name.startswith(typed.casefold()))
     return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
@@ -158,7 +161,7 @@ class _Binding:
         leading = _operands.leading_dtype(values)
         inputs = []
         for place, (name, value) in enumerate(operands):
-            is_data = name != "indices" and not _native.reads_value(operator, place)
+            is_data = name not in _INTEGER_INPUTS and not _native.reads_value(operator, place)
             dtype = _dtype_for(value, leading) if is_data else None
             inputs.append(_operands.as_variable(graph, value, dtype))
         outputs = _native.insert(operator, inputs, given.get("name") or "")

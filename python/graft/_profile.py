@@ -39,6 +39,9 @@ class Profile:
     ) -> Profile:
         return cls([cls.Cost(**c) for c in nodes], [cls.Cost(**c) for c in operators], trace)
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": str(self)}
+
     def __str__(self) -> str:
         titles = [f"{cost.operator} ({cost.algorithm})" for cost in self.operators]
         width = max(map(len, ["operator", *titles]))

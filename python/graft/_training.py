@@ -1,15 +1,17 @@
 """Training any network."""
 
 import json
+import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._errors import notify
 from ._graph import Var
 from ._network import Network
 from ._options import CompileOptions, PictureOptions
@@ -37,7 +39,7 @@ class Progress:
     nr_steps: int
     ends_epoch: bool
     loss: float
-    """The mean over the epoch so far."""
+    """The mean over the epoch so far, or NaN if no step was left to take."""
     validation: Score | None
     """At the end of an epoch, if there are samples to validate on."""
     seconds: float
@@ -150,7 +152,15 @@ class Trainer:
             samples, answers = validation
             validation = (samples, np.asarray(_labels(answers)))
         with self._lock:
-            return _native.fit(self, inputs, _labels(labels), {**options, "validation": validation})
+            end = _native.fit(self, inputs, _labels(labels), {**options, "validation": validation})
+        if end.ends_epoch:
+            return end
+        if end.nr_steps > 0 and not options.get("resume"):
+            notify(
+                f"nothing was trained: the trainer has taken {end.step} steps, and these epochs "
+                f"end at step {end.nr_steps}. They count from its start, so ask for more"
+            )
+        return replace(end, loss=math.nan)
 
     def evaluate(
         self,

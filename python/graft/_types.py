@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 type Array = NDArray[Any]
 type FilePath = str | os.PathLike[str]
-type Shape = tuple[int | Dim, ...] | None
+# With `Any` in place of None, type checkers pass `x.shape[0]`, and a list in a `TensorType`.
+type Shape = tuple[int | Dim, ...] | Any
 
 
 class Dim:
@@ -44,6 +45,9 @@ class Dim:
 
     def __hash__(self) -> int:
         return _native.dim_hash(self)
+
+    def __deepcopy__(self, memo: object) -> Dim:
+        return self
 
     def __add__(self, other: int | Dim) -> int | Dim:
         return _combine(_native.dim_add, operator.add, self, other)
@@ -99,7 +103,7 @@ def _combine(
 class TensorType(NamedTuple):
     """An element type and a shape, which is None where not even the rank is known."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype[Any] | Any
     shape: Shape
 
     def __repr__(self) -> str:

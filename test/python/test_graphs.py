@@ -42,8 +42,8 @@ def test_an_error_comes_on_the_line_that_made_it():
         opr.MatrixMul(x, x, name="square")
     with pytest.raises(graft.Error, match="another graph"):
         x + graft.Graph().input("y", [3])
-    with pytest.raises(graft.Error, match=r"int32 can hold, got 0\.5"):
-        x.astype("int32") * 0.5
+    with pytest.raises(graft.Error, match="uint8 can hold, got 300"):
+        x.astype("uint8") * 300
 
 
 def test_open_sizes_have_arithmetic_and_stand_for_variables():

@@ -1,3 +1,4 @@
+import copy
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -169,12 +170,26 @@ def test_a_stream_feeds_back_resets_and_forks():
     assert not first.flags.writeable
 
 
+def test_a_stream_keeps_its_start_and_a_copy_its_own_state():
+    graph = graft.Graph()
+    total = graph.input("total", [None]) + 1
+    model = graft.Network({"sum": total}).compile()
+    stream, start = model.stream({"sum": "total"}).clone(), np.zeros(1, np.float32)
+    stream.run({"total": start})
+    start[0] = 50
+    assert copy.copy(stream).run()["sum"] == stream.run()["sum"] == 2
+    stream.reset()
+    assert stream.run()["sum"] == 1
+    assert copy.deepcopy(model.inputs)["total"].dtype == np.float32
+
+
 def test_a_profile_counts_the_work():
     profile = classifier().compile(opt_level=0).profile({"x": X}, seconds=0)
     convolution = next(cost for cost in profile.nodes if cost.name == "conv")
     assert convolution.flops == 2 * (2 * 8 * 8 * 8) * (3 * 3 * 3)
     assert sum(cost.share for cost in profile.operators) == pytest.approx(1)
     assert "Convolution" in str(profile)
+    assert profile._repr_mimebundle_() == {"text/plain": str(profile)}
     assert "conv" in json.dumps(json.loads(profile.chrome_trace))
 
 

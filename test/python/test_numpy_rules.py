@@ -47,7 +47,69 @@ def test_numbers_keep_their_value():
     check(lambda x: x + (2**60 + 1), np.array([1]))
     check(lambda x: x * 0.1, np.array([1.0]))
     check(lambda x: x // 0.1, np.array([1.0]))
-    check(lambda x: ~(x > 0) | False, np.array([1.0, -1.0]))
+    check(lambda x: ~(x > 0) | np.False_, np.array([1.0, -1.0]))
+
+
+@pytest.mark.parametrize("name", ARITHMETIC)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.bool_])
+@pytest.mark.parametrize(
+    "constant", [128.0, 0.5, np.float32([123, 117]), np.int64(250), [200, -300]], ids=repr
+)
+def test_integers_and_bools_are_promoted_by_constants(name, dtype, constant):
+    function, pixels = getattr(operator, name), np.array([[1], [100], [255]]).astype(dtype)
+    check(lambda x: function(x, constant), pixels)
+    check(lambda x: function(constant, x), pixels)
+
+
+def test_functions_of_several_arrays_promote_too():
+    pixels = np.uint8([100, 255])
+    check(lambda x: x @ np.float32([[2], [3]]), pixels)
+    check(lambda x: np.concatenate([x, [0.5]]), pixels)
+    check(lambda x: np.where(x > 100, x, -1.0), pixels)
+    check(lambda x: np.where(x > 100, np.ones(2), 0.1), pixels)
+    check(lambda x: np.where(x > 100, 1, np.float32(0.5)), pixels)
+    check(lambda x: np.where(x > 100, x > 0, False), pixels)
+    check(lambda x: x / 300, pixels)
+
+
+def test_a_mask_takes_the_type_of_the_other_variable():
+    check(lambda x: x * (x > 0), np.float32([-1, 2]))
+    check(lambda x: (x > 0) / x, np.float32([-1, 2]))
+    check(lambda x: (x > 0) + x, np.int8([-1, 2]))
+
+
+def test_variables_of_two_types_are_refused():
+    x = graft.Graph().input("x", [2])
+    for a, b in [(x, x.astype("int32")), (x.astype("int8"), x), (x, x.astype("float64"))]:
+        with pytest.raises(graft.Error, match="one type"):
+            a + b
+
+
+def test_comparing_variables_is_not_taken_for_comparing_elements():
+    x = graft.Graph().input("x", [2])
+    same = x == abs(x)
+    for misuse in (
+        lambda: np.where(same, x, 0),
+        lambda: graft.opr.where(same, x, 0),
+        lambda: x * same,
+        lambda: (x > 0) & same,
+        lambda: np.logical_or(x > 0, same),
+    ):
+        with pytest.raises(TypeError, match=r"np\.equal"):
+            misuse()
+
+
+def test_floor_division_takes_zero_and_infinity():
+    values = np.float32([0, 1, -1, 7, np.inf, -np.inf])
+    with np.errstate(all="ignore"):
+        check(operator.floordiv, values[:, None], values)
+
+
+def test_max_does_not_name_the_elementwise_maximum():
+    x = graft.Graph().input("x", [2])
+    assert graft.evaluate(graft.opr.maximum(x, 1), {"x": [0, 2]}).tolist() == [1, 2]
+    with pytest.raises(AttributeError, match="did you mean 'maximum'"):
+        graft.opr.max(x, 1)
 
 
 UNARY = (
@@ -107,6 +169,7 @@ def test_numpys_functions_add_nodes():
         lambda x: np.squeeze(x[:1]),
         lambda x: np.reshape(np.transpose(x, (1, 0, 2)), (3, -1)),
         lambda x: np.where(x > 0, np.clip(x, None, 0.5), np.clip(x, -0.5, -0.1)),
+        lambda x: np.clip(x, min=0) + np.clip(x, a_min=None, a_max=0.1),
     ):
         check(expression, random(2, 3, 4))
 

@@ -102,3 +102,11 @@ def test_a_plugins_operator_needs_no_binding(x):
         _ = opr.example.softmax_transpose_reshape
     with pytest.raises(graft.FileError):
         graft.load_plugin(__file__)
+
+
+def test_a_loop_takes_its_count_as_a_number():
+    inner = graft.Graph()
+    inputs = [inner.input("iteration", [], np.int64), inner.input("x", [1])]
+    body = graft.Network({"goes_on": inner.constant(True), "twice": inputs[1] * 2}, inputs)
+    y = opr.Loop(3, True, graft.Graph().input("x", [1]), body=body, nr_carried=1)
+    assert graft.evaluate(y, {"x": [1]}) == 8

@@ -15,6 +15,7 @@ y = opr.relu(opr.Convolution(x, np.ones((4, 3, 1, 1)), strides=2, padding="SAME"
 first, second = opr.Split(y, axis=1, count=2)
 model = graft.Network({"dx": graft.grad(first.sum(), x)}).compile(threads=1)
 print(model.run({"x": np.zeros((1, 3, 8, 8), np.float32)})["dx"].shape)
+graft.TensorType(np.float32, [None, x.reshape(x.shape[0], -1).shape[1]])
 opr.Convolution(x, x, padding="SOME")  # wrong
 opr.Softmax(x, axes=1)  # wrong
 opr.Sofmax(x)  # wrong

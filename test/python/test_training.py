@@ -127,3 +127,11 @@ def test_a_simulation_becomes_the_model_that_it_stands_for():
     assert "FakeQuantize" not in str(real)
     results = [network.compile().run({"x": X})["scores"] for network in (simulated, real)]
     assert_allclose(*results, atol=0.01)
+
+
+def test_a_fit_with_no_step_left_warns_and_reports_no_loss():
+    trainer, data = graft.Trainer(linear(), "mse"), ({"x": random(4, 3)}, random(4, 2))
+    assert trainer.fit(*data, epochs=2).loss > 0
+    with pytest.warns(graft.Notice, match="has taken 2 steps"):
+        assert np.isnan(trainer.fit(*data, epochs=2).loss)
+    assert trainer.fit(*data, epochs=3).step == 3
