@@ -16,12 +16,35 @@ std::atomic<unsigned> nr_temporary_files = 0;
 
 std::string link_to(const FileDescriptor& file) { return cat("/proc/self/fd/", file.get()); }
 
+// Where `path` leads, even if no file is there yet.
+std::filesystem::path end_of_links(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  for (int i = 0; i < most_links; ++i) {
+    std::error_code is_no_link;
+    const std::filesystem::path next = read_symlink(path, is_no_link);
+    if (is_no_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
 }  // namespace
+
+void copy_access(const std::filesystem::path& from, const FileDescriptor& to) {
+  struct stat old{};
+  if (stat(from.c_str(), &old) != 0) return;
+  fchmod(to.get(), old.st_mode & ACCESSPERMS);
+  // Only a privileged process can give a file away, but any may choose one of its groups.
+  for (const uid_t owner : {old.st_uid, static_cast<uid_t>(-1)}) {
+    if (fchown(to.get(), owner, old.st_gid) == 0) return;
+  }
+}
 
 ReplacingFile::ReplacingFile(std::filesystem::path path) : path_(std::move(path)) {
   if (path_.empty()) cannot("write", path_, "the name is empty");
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
+  check(exists || errno == ENOENT);
   if (exists && !S_ISREG(old.st_mode)) {
     file_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
     check(file_.is_open());
@@ -30,10 +53,10 @@ ReplacingFile::ReplacingFile(std::filesystem::path path) : path_(std::move(path)
   // Renaming would replace a file that its owner has protected.
   check(!exists || access(path_.c_str(), W_OK) == 0);
   std::error_code error;
-  target_ = exists ? canonical(path_, error) : absolute(path_, error);
+  target_ = exists ? canonical(path_, error) : absolute(end_of_links(path_), error);
   if (error) cannot("write", path_, cause_of(error.value()));
   create();
-  if (exists) fchmod(file_.get(), old.st_mode & ACCESSPERMS);
+  if (exists) copy_access(target_, file_);
 }
 
 ReplacingFile::~ReplacingFile() {

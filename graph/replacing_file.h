@@ -5,6 +5,9 @@
 
 namespace graft {
 
+/// Gives `to` the permissions, the owner and the group of `from`, as far as this process may.
+void copy_access(const std::filesystem::path& from, const FileDescriptor& to);
+
 /// A file that takes the place of `path` when it is complete. Until then an earlier file is
 /// untouched, whatever becomes of the process or the disk. A symbolic link is followed, and a
 /// device or a pipe is written directly. Failures throw `FileError`.

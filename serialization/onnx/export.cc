@@ -1,6 +1,9 @@
 #include "graft/serialization/onnx/export.h"
 
+#include <fcntl.h>
+
 #include "graft/graph/entry_point.h"
+#include "graft/graph/replacing_file.h"
 #include "graft/serialization/onnx/exporting/encoder.h"
 #include "graft/serialization/onnx/exporting/lowering.h"
 
@@ -60,8 +63,8 @@ void replace_pair(const exporting::LoweredModel& source, const fs::path& path,
   exporting::DataFile data{.name = spare.filename()};
   const auto interim_model = written(source, path, data);
   written(data.content, spare)->commit();
+  copy_access(data_path, FileDescriptor(open(spare.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC)));
   std::error_code error;
-  fs::permissions(spare, fs::status(data_path, error).permissions(), error);
   try {
     interim_model->commit();
   } catch (const FileError&) {

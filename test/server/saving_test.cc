@@ -1,5 +1,6 @@
 // It replaces the C library's calls that change files, to disturb each of them in turn.
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -151,6 +152,39 @@ TEST(Saving, OnAFullDiskLeavesTheOldFileAndNothingElse) {
 
 TEST(Saving, ThatIsKilledLeavesTheOldFileOrTheNew) {
   for (const Format& format : all_formats()) disturb_each_call(Mishap::Kill, format);
+}
+
+TEST(Saving, FollowsLinksToAFileThatIsNotThereYet) {
+  const ScratchFolder folder;
+  fs::create_directory(folder / "store");
+  fs::create_symlink("store/latest", folder / "a.graft");
+  fs::create_symlink("1.graft", folder / "store/latest");
+  save_model(folder / "a.graft", 0);
+  EXPECT_TRUE(fs::is_symlink(folder / "a.graft"));
+  EXPECT_TRUE(fs::is_regular_file(folder / "store/1.graft"));
+
+  fs::create_symlink("loop.graft", folder / "loop.graft");
+  EXPECT_THAT([&] { save_model(folder / "loop.graft", 0); }, fails_with("symbolic links"));
+}
+
+// A server must still be able to read the model that an administrator has replaced.
+TEST(Saving, KeepsTheOwnerAndThePermissions) {
+  for (const Format& format : all_formats()) {
+    const ScratchFolder folder;
+    format.save(folder / format.file, 0);
+    for (const fs::path& path : fs::directory_iterator(folder.path())) {
+      ASSERT_EQ(chmod(path.c_str(), 0640), 0);
+      if (chown(path.c_str(), 1234, 5678) != 0) GTEST_SKIP() << "it cannot give a file away";
+    }
+    format.save(folder / format.file, 1);
+    for (const fs::path& path : fs::directory_iterator(folder.path())) {
+      struct stat found{};
+      ASSERT_EQ(stat(path.c_str(), &found), 0);
+      EXPECT_THAT((std::array{found.st_uid, found.st_gid, found.st_mode & ACCESSPERMS}),
+                  testing::ElementsAre(1234, 5678, 0640))
+          << path;
+    }
+  }
 }
 
 TEST(Saving, OverTheFileOfAnOpenModelSpoilsNeither) {
