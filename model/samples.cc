@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "graft/dnn/thread_pool.h"
+#include "graft/graph/limit_checks.h"
 #include "graft/model/array_conversion.h"
 #include "graft/model/folder.h"
 #include "graft/model/inputs.h"
@@ -157,7 +158,9 @@ Samples Samples::of_folder(const fs::path& path, const TensorInfo& input,
   samples.files_ = files;
   samples.read_ = [=](Indices indices, int threads) {
     HostTensorND batch({indices.size(), first[1], first[2], first[3]}, first.dtype);
+    const LimitScope* limits = innermost_limits();
     dnn::parallel_ranges(threads, batch.shape(0), [&](int64_t begin, int64_t end, int /*piece*/) {
+      const BorrowedLimits borrowed(limits);
       for (int64_t i = begin; i < end; ++i) {
         const fs::path file = path / (*files)[indices[i]];
         const HostTensorND sample = load_sample(file, settled, picture);

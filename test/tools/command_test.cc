@@ -205,6 +205,14 @@ TEST_F(Command, LimitsEndAnEndlessLoopAndAHugeBatch) {
   output_of(bench);
   bench.emplace_back("--shape=x=200000x2");
   expect_refusal(bench, 1, "limit");
+
+  // Sizes that were only guessed excuse a model's refusal, but not a limit that was reached.
+  const SymbolVar open =
+      opr::Host2DeviceCopy::make(graph, TensorType{DType::Float32, Shape::of_rank(4)}, "open");
+  write_network(Network::of({opr::reduce_sum(open)}), folder / "open.graft");
+  const Outcome inspected = graft({"inspect", "open.graft", "--memory-limit=1"});
+  EXPECT_EQ(inspected.status, 1);
+  EXPECT_THAT(inspected.err, HasSubstr("limit"));
 }
 
 TEST_F(Command, PrintsItsVersion) {

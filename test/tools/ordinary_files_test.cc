@@ -1,6 +1,7 @@
 // Files as NumPy and Pillow write them (see make_ordinary_files.py), and words as people type them.
 
 #include "graft/graph/comparison.h"
+#include "graft/graph/resource_limits.h"
 #include "graft/model/formats.h"
 #include "graft/model/inputs.h"
 #include "graft/model/samples.h"
@@ -139,6 +140,20 @@ TEST_F(OrdinaryFiles, PicturesOfEveryKindGiveWhatPillowSees) {
     EXPECT_EQ(compare(expected.take(i, 1), pictures.take(i, 1), {.absolute = 1e-6}).mismatch,
               std::nullopt)
         << pictures.files()[i];
+  }
+}
+
+TEST_F(OrdinaryFiles, AMemoryLimitBindsEveryThreadThatReadsPictures) {
+  create_directories(folder / "two");
+  serialization::save_png(HostTensorND::zeros({100, 100}), folder / "two/a.png");
+  serialization::save_png(HostTensorND::zeros({600, 600}), folder / "two/b.png");
+  const Samples pictures = Samples::open(folder / "two", picture_input);
+  const LimitScope scope({.memory = MemoryLimit(1 << 20)});
+  const std::array<int64_t, 2> small = {0, 0};
+  const std::array<int64_t, 2> both = {0, 1};
+  for (int i = 0; i < 20; ++i) {
+    pictures.take(small, 2);
+    ASSERT_THROW(pictures.take(both, 2), OutOfMemoryError);
   }
 }
 

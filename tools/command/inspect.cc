@@ -90,6 +90,8 @@ class Inspect final : public Subcommand {
     try {
       model.set_inputs(common_.inputs(opened, Missing::Invent));
       return model.context().statistics();
+    } catch (const AbortedError&) {
+      throw;
     } catch (const Error& error) {
       if (!guesses) throw;
       note(cat("FLOPs and the arena need --shape: ", error.what()));
