@@ -1,8 +1,11 @@
 """The relocatable tree that both an installation and the wheel consist of."""
 
+import errno
 import json
+import os
 import shutil
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,15 +52,29 @@ def files_under(root: Path) -> list[Path]:
     return sorted(file.relative_to(root) for file in root.rglob("*") if file.is_file())
 
 
+def move_into(staged: Path, prefix: Path) -> None:
+    """Renames files into place: running programs keep theirs, and a failure leaves the old ones.
+
+    Folders of `prefix` may lead to other file systems, so all files first go beside their places.
+    """
+    with ExitStack() as cleanup:
+        moves = {}
+        for place in files_under(staged):
+            target = prefix / place
+            if target.is_dir():
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            moves[target] = target.with_name(f"{staged.name}-{target.name}")
+            cleanup.callback(moves[target].unlink, missing_ok=True)
+            shutil.move(staged / place, moves[target])
+        for target, beside in moves.items():
+            beside.replace(target)
+
+
 def install(contents: Contents, prefix: Path) -> str:
-    # Files are renamed into place: a failure leaves the old ones, and running programs keep theirs.
     with tempfile.TemporaryDirectory(prefix=".graft-", dir=prefix) as folder:
         staged = Path(folder)
         write_tree(contents, staged, staged / "share/licenses/graft")
-        places = files_under(staged)
-        size = sum((staged / place).stat().st_size for place in places)
-        for place in places:
-            (prefix / place).parent.mkdir(parents=True, exist_ok=True)
-        for place in places:
-            (staged / place).replace(prefix / place)
+        size = sum((staged / place).stat().st_size for place in files_under(staged))
+        move_into(staged, prefix)
     return f"installed graft {version()} in {prefix} ({size / 1e6:.0f} MB)"
