@@ -5,7 +5,15 @@ import zlib
 from pathlib import Path
 
 import pytest
-from user import ENVIRONMENT, assert_prints_scores, binaries_under, make_project, needs, run
+from user import (
+    CHECKOUT,
+    ENVIRONMENT,
+    assert_prints_scores,
+    binaries_under,
+    make_project,
+    needs,
+    run,
+)
 
 
 def exports(file):
@@ -16,8 +24,10 @@ def exports(file):
 
 @pytest.mark.parametrize("library", ["libgraft.so", "libgraft_testing.so"])
 def test_the_libraries_export_only_the_namespace_graft(prefix, library):
-    names = exports(prefix / "lib" / library)
-    assert names
+    number = re.findall(r"interface (\d+)", (CHECKOUT / "extension/plugin.h").read_text())[0]
+    version = f"GRAFT_{number}"
+    names = [name for name in exports(prefix / "lib" / library) if name != version]
+    assert {name.partition("@@")[2] for name in names} == {version}
     assert [name for name in names if not re.match(r"_Z[A-Za-z]*(\d+_N[A-Z]*)?5graft", name)] == []
     foreign = r"6google8protobuf|4absl|dnnl|3hwy|5Eigen|11flatbuffers|8nlohmann"
     assert [name for name in names if re.search(foreign, name)] == []
@@ -27,6 +37,15 @@ def test_what_is_bundled_has_private_names(prefix):
     for file in binaries_under(prefix / "lib/graft"):
         assert file.name.startswith("libgraft_")
         assert [name for name in exports(file) if not name.startswith("graft_")] == [], file
+
+
+def test_the_library_stays_for_its_workers_when_it_is_closed(prefix):
+    script = (
+        "import _ctypes, sys; _ctypes.dlclose(_ctypes.dlopen(sys.argv[1]));"
+        "print(open('/proc/self/maps').read())"
+    )
+    library = str(prefix / "lib/libgraft.so")
+    assert library in run([ENVIRONMENT / "bin/python", "-c", script, library], prefix)
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,17 @@ _OWN = "^_Z(T[ISVTHW]|Thn[0-9]+_|GV)?Z?N[KRO]*5graft"
 # Of those, the generated schemas and whatever has a bundled library's type in its signature.
 _FOREIGN = "5proto|6stored|6google|4absl|dnnl|3hwy|5Eigen|11flatbuffers|8nlohmann"
 
+# The version of every symbol. It has the number of the interface in extension/plugin.h, so that the
+# loader refuses a program that was built for another layout of graft's types.
+_INTERFACE = "GRAFT_1"
+
 # A version script's own patterns cannot say "these, but not those".
 _LIST_EXPORTS = """
 set -o pipefail
-nm=$1 own=$2 foreign=$3 script=$4
-shift 4
+nm=$1 own=$2 foreign=$3 interface=$4 script=$5
+shift 5
 {
-  echo '{ global:'
+  echo "$interface { global:"
   "$nm" --defined-only --extern-only --just-symbols "$@" | grep -E "$own" | grep -Ev "$foreign" |
     LC_ALL=C sort -u | sed 's/$/;/' || exit
   echo 'local: *; };'
@@ -32,7 +36,7 @@ def _version_script(ctx):
     nm = PREFIX + "/bin/x86_64-conda-linux-gnu-nm"
     ctx.actions.run_shell(
         command = _LIST_EXPORTS,
-        arguments = [nm, _OWN, _FOREIGN] + [file.path for file in [ctx.outputs.script] + archives],
+        arguments = [nm, _OWN, _FOREIGN, _INTERFACE] + [file.path for file in [ctx.outputs.script] + archives],
         inputs = archives,
         outputs = [ctx.outputs.script],
         mnemonic = "ListExports",
@@ -56,6 +60,8 @@ def graft_shared_library(name, deps):
             "-Wl,-soname," + name,
             "-Wl,--version-script=$(location %s)" % script,
             "-Wl,-Bsymbolic-functions",
+            # The pool's workers run its code until the process ends.
+            "-Wl,-z,nodelete",
         ],
         linkshared = True,
         deps = deps + [script],
