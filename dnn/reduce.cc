@@ -83,7 +83,8 @@ Kernel bind_reference(const Reduce::Param& param, const Problem& problem) {
   const auto run = [=, mode = param.mode](const KernelArgs& args) {
     parallel_ranges(threads, nr_steps(kept), [&](int64_t begin, int64_t end, int /*piece*/) {
       for_each_step(kept, begin, end, [&](const Offsets& at, const LoopIndices&) {
-        reduce(mode, reduced, inner, args.input<std::byte>(0) + at[0],
+        // An empty input has no address to count from.
+        reduce(mode, reduced, inner, args.input<std::byte>(0) + (size > 0 ? at[0] : 0),
                args.output<std::byte>(0) + at[1]);
       });
     });

@@ -28,6 +28,11 @@ TEST(Findings, NoKernelWalksTheHugeAxisOfAnEmptyTensor) {
                  "out of memory");
 }
 
+TEST(Findings, AnEmptyTensorIsReducedWithoutAnAddress) {
+  Model model = opened("ConstantOfShape I{0,2} ; Cast $ to=7 ; ReduceSum $ I{0}");
+  EXPECT_EQ(model.run({})[0].to_vector<int64_t>(), (std::vector<int64_t>{0, 0}));
+}
+
 TEST(Findings, NoPassAllocatesByADeclaredSize) {
   EXPECT_NO_THROW(opened("Conv f[1,1,1,1] f[1099511627776,1,1,1] ; Mul $ F[]"));
 }
