@@ -2,7 +2,6 @@
 // is the one on the wire.
 
 #include <bit>
-#include <cstring>
 #include <map>
 
 #include "graft/serialization/onnx/element_type.h"
@@ -68,7 +67,7 @@ uint64_t take_varint(std::string_view& rest) {
 template <class T>
 T take_fixed(std::string_view& rest) {
   T value = 0;
-  std::memcpy(&value, take_bytes(rest, sizeof value).data(), sizeof value);
+  take_bytes(rest, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
