@@ -83,7 +83,7 @@ class FastRunTest : public testing::Test {
   std::filesystem::path path = folder / "choices";
   std::vector<std::string> notices;
   CompileOptions options{
-      .threads = 1, .fast_run = true, .fast_run_cache = path, .warn = [this](auto message) {
+      .threads = 1, .fast_run = true, .fast_run_cache = path, .warn = [this](const auto& message) {
         notices.emplace_back(message);
       }};
   size_t packed_bytes = 0;

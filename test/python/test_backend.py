@@ -12,9 +12,9 @@ from onnx.backend.test import BackendTest
 
 from examples import classifier, classifier_scores, random
 
-# Where the exact result is 0, a rounding error of 2e-7 is ours in the first of these and the stored
-# output's in the others. They get the tolerance of test/conformance, and the rest ONNX's 1e-7.
-NEAR_ZERO = ["test_basic_deform_conv_with_padding", "test_dft_inverse", "test_dft_inverse_opset19"]
+# Where the exact result is 0, these cases' stored outputs are 2e-7 off, and ONNX Runtime misses the
+# runner's 1e-7 too. They get the tolerance of test/conformance.
+NEAR_ZERO = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 
 def test_onnxs_runner_passes_all_but_the_listed_cases():

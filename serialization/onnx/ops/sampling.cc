@@ -137,15 +137,17 @@ SymbolVar col2im(OnnxNode& node) {
 }
 
 // The grid [image and offset group, tap and window, 1..., coordinate] of a deformed convolution.
+// It is float64, since a float32 between -1 and 1 would miss a pixel's centre.
 SymbolVar deformed_grid(SymbolVar x, SymbolVar shifts, const SlidingWindows& windows, int rank) {
   SymbolVarArray coordinates;
   for (int axis = rank - 1; axis >= 0; --axis) {
     const SymbolVar regular =
         Transpose::make(windows.places(axis), {1, 0}) - element_at(windows.pads(), axis);
     const SymbolVar places =
-        opr::Gather::make(shifts, regular.make_scalar(axis), 2) + Cast::make(regular, x.dtype());
+        Cast::make(opr::Gather::make(shifts, regular.make_scalar(axis), 2), DType::Float64) +
+        Cast::make(regular, DType::Float64);
     const SymbolVar relative =
-        (2 * places + 1) / Cast::make(size_of_axis(x, 2 + axis), x.dtype()) - 1;
+        (2 * places + 1) / Cast::make(size_of_axis(x, 2 + axis), DType::Float64) - 1;
     coordinates.push_back(with_trailing_axes(as_matrix(relative, 1), rank));
   }
   return opr::Concat::make(coordinates, -1);
@@ -167,9 +169,9 @@ SymbolVar deformed_convolution(OnnxNode& node) {
   const SymbolVar count = opr::reduce_prod(windows.counts(), {0}, true);
   const SymbolVar grid = deformed_grid(
       x, reshape_to(widened(node.input(2)), {images, taps, rank, count}), windows, rank);
-  SymbolVar columns =
-      reshape_to(opr::GridSample::make(reshape_to(x, {images, channels, sizes_of(x, 2)}), grid),
-                 {images, channels, taps, count});
+  const SymbolVar groups_of_x = reshape_to(x, {images, channels, sizes_of(x, 2)});
+  const SymbolVar samples = opr::GridSample::make(Cast::make(groups_of_x, DType::Float64), grid);
+  SymbolVar columns = reshape_to(Cast::make(samples, x.dtype()), {images, channels, taps, count});
   if (const SymbolVar mask = node.optional_input(4))
     columns = columns * reshape_to(widened(mask), {images, 1, taps, count});
   const SymbolVar depth = size_product(filter, 1);
