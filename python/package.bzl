@@ -37,6 +37,6 @@ python_package = rule(
 
 # The interpreter is not instrumented, so it cannot load a sanitized module.
 UNLESS_SANITIZED = select({
-    Label("//tools/build:sanitized"): ["@platforms//:incompatible"],
+    Label("//tools/build:sanitized"): [Label("//tools/build:never")],
     "//conditions:default": [],
 })

@@ -7,6 +7,7 @@ graft_test(
         "*.h",
     ]),
     shard_count = 2,
+    tags = ["asan"],
     deps = [
         "//dnn",
         "//test:kernel_checker",

@@ -4,6 +4,7 @@ load("//tools/build:plugin.bzl", "graft_plugin")
 graft_test(
     name = "custom_operator_test",
     srcs = ["custom_operator_test.cc"],
+    tags = ["asan"],
     deps = [
         "//api:testing",
         "//examples/softmax_story:fusion",

@@ -6,6 +6,7 @@ graft_test(
         "*.cc",
         "*.h",
     ]),
+    tags = ["asan"],
     deps = [
         "//gopt",
         "//graph",

@@ -20,6 +20,7 @@ graft_test(
         "graph_test.cc",
         "planner_test.cc",
     ],
+    tags = ["asan"],
     deps = [":probe_operators"],
 )
 

@@ -16,6 +16,7 @@ graft_test(
         "ranges_test.cc",
         "training_test.cc",
     ],
+    tags = ["asan"],
     deps = [
         ":networks",
         "//test:scratch_folder",

@@ -14,6 +14,7 @@ graft_test(
         "npy_test.cc",
         "picture_test.cc",
     ],
+    tags = ["asan"],
     deps = [
         "//serialization:file",
         "//serialization:npy",
@@ -34,6 +35,7 @@ graft_test(
         "serializer_test.cc",
     ],
     data = glob(["data/*.graft"]),
+    tags = ["asan"],
     deps = [
         "//api:graft",
         "//serialization:graft_container",

@@ -11,3 +11,11 @@ config_setting(
     name = "separate",
     define_values = {"batches": "false"},
 )
+
+constraint_setting(name = "compatibility")
+
+# No platform has it. The one in @platforms would make Bazel download a rule set.
+constraint_value(
+    name = "never",
+    constraint_setting = ":compatibility",
+)
