@@ -13,9 +13,13 @@ HostTensorND converted_for(const TensorInfo& input, const HostTensorND& array) {
   HostTensorND result = array.astype(dtype);
   const std::vector<double> before = array.to_vector<double>();
   const std::vector<double> after = result.to_vector<double>();
+  // The largest 64-bit integers, which a float saturates to, read back as these.
+  const double beyond = !is_floating(array.dtype()) ? INFINITY
+                        : dtype == DType::Int64     ? 0x1p63
+                                                    : 0x1p64;
   for (size_t i = 0; i < before.size(); ++i) {
     const bool is_kept = is_floating(dtype) ? std::isfinite(after[i]) || !std::isfinite(before[i])
-                                            : after[i] == before[i];
+                                            : after[i] == before[i] && before[i] < beyond;
     GRAFT_CHECK(is_kept, "expected ", dtype, " for the input ", quote(input.name), ", got ",
                 array.dtype(), " with the value ", before[i], ", which ", dtype, " cannot hold");
   }

@@ -117,6 +117,7 @@ class Run {
                   {"batch size", cat(batch_size_)},
                   {"order", options.shuffle ? "shuffled" : "as given"}} {
     progress_.nr_steps = options.epochs * steps_per_epoch_;
+    progress_.loss = NAN;
     const double warmup_steps = options.warmup * static_cast<double>(progress_.nr_steps);
     schedule_ = {std::llround(warmup_steps), options.decay ? progress_.nr_steps : 0};
   }

@@ -13,7 +13,7 @@ struct Progress {
   int64_t step = 0;
   int64_t nr_steps = 0;
   bool ends_epoch = false;
-  /// The mean over the epoch so far, or over its part since the run resumed.
+  /// The mean over the epoch so far, or over its part since the run resumed. NaN before a step.
   double loss = 0;
   /// At the end of an epoch, if there are samples to validate on.
   std::optional<Score> validation;

@@ -1,10 +1,9 @@
 """Training any network."""
 
 import json
-import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Unpack
 
 import numpy as np
@@ -153,14 +152,12 @@ class Trainer:
             validation = (samples, np.asarray(_labels(answers)))
         with self._lock:
             end = _native.fit(self, inputs, _labels(labels), {**options, "validation": validation})
-        if end.ends_epoch:
-            return end
-        if end.nr_steps > 0 and not options.get("resume"):
+        if not end.ends_epoch and end.nr_steps > 0 and not options.get("resume"):
             notify(
                 f"nothing was trained: the trainer has taken {end.step} steps, and these epochs "
                 f"end at step {end.nr_steps}. They count from its start, so ask for more"
             )
-        return replace(end, loss=math.nan)
+        return end
 
     def evaluate(
         self,

@@ -120,6 +120,8 @@ TEST_F(OrdinaryFiles, AConversionThatWouldChangeAValueIsRefused) {
   EXPECT_THAT(converting(0.5, DType::Float32, DType::Int64), is_refused);
   EXPECT_THAT(converting(NAN, DType::Float32, DType::Int64), is_refused);
   EXPECT_THAT(converting(0x1p31, DType::Int64, DType::Int32), is_refused);
+  EXPECT_THAT(converting(0x1p63, DType::Float64, DType::Int64), is_refused);
+  EXPECT_THAT(converting(0x1p64, DType::Float32, DType::Uint64), is_refused);
   EXPECT_THAT(converting(-1, DType::Int64, DType::Uint64), is_refused);
   EXPECT_THAT(converting(2, DType::Int32, DType::Bool), is_refused);
   EXPECT_THAT(converting(1e5, DType::Float32, DType::Float16), is_refused);
