@@ -99,7 +99,6 @@ TEST(ConvolutionChainKernel, GatesConvolvesAndPoolsPlanarInput) {
       Format::NCHW,
       {ConvolutionChain::Gate{true}, dnn::ConvBias::Param{{Format::NHWC}, {.has_bias = true}},
        dnn::Pooling::Param{.format = Format::NHWC, .window = {2, 1}}}};
-  constexpr auto floats = HostTensorND::of<float>;
   KernelChecker::of<ConvolutionChain>(param).run_known(
       {floats({1, 2, 2, 2}, {1, 2, 3, 4, 10, 20, 30, 40}), floats({1, 1, 1, 2}, {1, 2}),
        floats({1, 2, 1, 1}, {1, -1}), floats({1}, {100})},

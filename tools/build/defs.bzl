@@ -38,14 +38,13 @@ def layer_visibility(layer):
     """The packages that may depend on `layer`: itself and those after it."""
     return ["//%s:__subpackages__" % name for name in _LAYERS[_LAYERS.index(layer):]]
 
-def _with_gcc(copts):
-    return select({_SANITIZED: [], "//conditions:default": copts})
-
-def _copts(copts, gcc_copts, package):
+def _copts(copts, gcc_copts = []):
     # Sanitized programs spend their time in these two layers, and their compiler everywhere else.
-    level = "-O1" if package.split("/")[0] in ["dnn", "graph"] else "-O0"
-    sanitized = select({_SANITIZED: [level, "-w"], "//conditions:default": []})
-    return _COPTS + copts + _with_gcc(_GCC_COPTS + gcc_copts) + sanitized
+    level = "-O1" if native.package_name().split("/")[0] in ["dnn", "graph"] else "-O0"
+    return _COPTS + copts + select({
+        _SANITIZED: [level, "-w"],
+        "//conditions:default": _GCC_COPTS + gcc_copts,
+    })
 
 def graft_library(name, srcs = [], copts = [], gcc_copts = [], implementation_deps = [], **kwargs):
     """A library whose headers are included as "graft/<path>"."""
@@ -54,14 +53,14 @@ def graft_library(name, srcs = [], copts = [], gcc_copts = [], implementation_de
     cc_library(
         name = name,
         srcs = batched.srcs,
-        copts = _copts(copts, gcc_copts, native.package_name()),
+        copts = _copts(copts, gcc_copts),
         implementation_deps = implementation_deps + batched.deps,
         linkstatic = True,
         **kwargs
     )
 
 def graft_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = _copts(copts, [], native.package_name()), **kwargs)
+    cc_binary(name = name, copts = _copts(copts), **kwargs)
 
 def graft_test(name, srcs, deps = [], copts = [], size = "medium", **kwargs):
     """A GoogleTest program. Test code is not optimized: compiling it costs more than running it."""
@@ -69,7 +68,7 @@ def graft_test(name, srcs, deps = [], copts = [], size = "medium", **kwargs):
     cc_test(
         name = name,
         srcs = batched.srcs,
-        copts = _copts(["-O0"] + copts, [], native.package_name()),
+        copts = _copts(["-O0"] + copts),
         deps = deps + batched.deps + ["@env//:gtest_main"],
         linkstatic = True,
         size = size,
