@@ -2,17 +2,18 @@
 
 fuzz_targets=(graft onnx paddle_legacy paddle_json npy checkpoint fast_run)
 
-# run_fuzzer PROGRAM TARGET SECONDS: goes on past findings, and fails if there were any.
+# run_fuzzer PROGRAM TARGET SECONDS: stops at the first finding, and then fails.
+#
+# A file reaches tens of thousands of edges, so libFuzzer's entropic schedule and its naming of new
+# functions would cost more than the file does. A replay shows where memory was allocated.
 run_fuzzer() {
   local program=$1 target=$2 seconds=$3 folder=$cache/fuzz/$2
   mkdir -p "$folder"/{corpus,seeds,findings}
-  # A process that only makes the seeds, so that the later ones find them.
-  GRAFT_FUZZ_TARGET=$target GRAFT_FUZZ_SEEDS=$folder/seeds "$program" -help=1 2>/dev/null
-  GRAFT_FUZZ_TARGET=$target GRAFT_FUZZ_SEEDS=$folder/seeds UBSAN_OPTIONS=print_stacktrace=1 \
-    "$program" -fork=1 -ignore_crashes=1 -max_len=65536 -malloc_limit_mb=512 \
-    "-max_total_time=$seconds" "-artifact_prefix=$folder/findings/" "$folder"/{corpus,seeds} || true
-  [[ -n $(ls -A "$folder/findings") ]] || return 0
-  say "replay a finding with: GRAFT_FUZZ_TARGET=$target $program $folder/findings/FILE"
+  GRAFT_FUZZ_TARGET=$target GRAFT_FUZZ_SEEDS=$folder/seeds \
+    ASAN_OPTIONS=malloc_context_size=2 UBSAN_OPTIONS=print_stacktrace=1 \
+    "$program" -entropic=0 -print_funcs=0 -print_final_stats=1 -max_len=65536 -malloc_limit_mb=512 \
+    "-max_total_time=$seconds" "-artifact_prefix=$folder/findings/" "$folder"/{corpus,seeds} && return
+  say "replay the finding with: GRAFT_FUZZ_TARGET=$target $program $folder/findings/FILE"
   return 1
 }
 
