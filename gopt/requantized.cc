@@ -7,6 +7,7 @@
 #include "graft/graph/node_queries.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/io.h"
+#include "graft/opr/pattern.h"
 #include "graft/opr/quantize.h"
 #include "graft/opr/reshape.h"
 
@@ -151,7 +152,7 @@ bool Requantized::multiply(SymbolVar factor) {
     return true;
   }
   // A dynamic scale times the weights' constant ones.
-  if (const OperatorNode& node = factor.owner(); match(is_op("Mul"), factor)) {
+  if (const OperatorNode& node = factor.owner(); match(is_op(opr::Elemwise::Mode::Mul), factor)) {
     const SymbolVar a = node.input(0);
     const SymbolVar b = node.input(1);
     if (fits && (a.constant() != nullptr) != (b.constant() != nullptr) && !row_scales_) {

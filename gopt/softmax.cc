@@ -12,7 +12,8 @@ void fuse_softmax(Network& network, const CompileOptions& options) {
   const Pattern x = wildcard();
   const Pattern softmax = is_op<opr::Softmax>(
       [](const auto& param) { return !param.log && (param.axis == 1 || param.axis == -3); })(x);
-  const Pattern moved = is_op<opr::Transpose>()(softmax).has_attr("order", {0, 2, 3, 1});
+  const Pattern moved = is_op<opr::Transpose>(
+      [](const auto& param) { return param.order == std::vector<int64_t>{0, 2, 3, 1}; })(softmax);
   const auto replace = [=](Rewrite& found) {
     const Shape& image = found[moved].type().shape;
     const Shape& rows = found.root().type().shape;

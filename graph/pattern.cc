@@ -13,7 +13,9 @@ constexpr size_t max_pattern_size = 2000;
 
 Pattern make(PatternNode node) {
   node.names_operator = node.kind == Kind::Operator || node.kind == Kind::Call;
+  node.has_unchecked_names = node.name.has_value();
   for (const Pattern& part : node.parts) {
+    node.has_unchecked_names = node.has_unchecked_names || part.node()->is_unchecked();
     node.names_operator = node.names_operator || part.node()->names_operator;
     node.size += part.node()->size;
   }
@@ -73,11 +75,14 @@ Pattern Pattern::where(Predicate predicate) const {
 }
 
 Pattern Pattern::has_attr(std::string name, AttributeValue value) const {
-  return where([name = std::move(name), value = std::move(value)](SymbolVar var) {
+  PatternNode node{.kind = Kind::Filter, .parts = {*this}, .name = name};
+  if (const auto* text = std::get_if<std::string>(&value)) node.text = *text;
+  node.test = [name = std::move(name), value = std::move(value)](SymbolVar var) {
     const Attributes attributes = var.owner().op().attributes();
     const AttributeValue* actual = find_attribute(attributes, name);
     return actual != nullptr && fits(*actual, value);
-  });
+  };
+  return make(std::move(node));
 }
 
 Pattern Pattern::has_dtype(DType dtype) const {
@@ -103,9 +108,11 @@ Pattern operator|(const Pattern& a, const Pattern& b) {
 Pattern wildcard() { return make({}); }
 
 Pattern is_op(std::string name) {
-  return is_op([name = std::move(name)](const Operator& op) {
-    return op.describe().name == name || op.title() == name;
-  });
+  PatternNode node = *is_op([name](const Operator& op) {
+                        return op.describe().name == name || op.title() == name;
+                      }).node();
+  node.name = std::move(name);
+  return make(std::move(node));
 }
 
 Pattern is_op(std::function<bool(const Operator&)> test) {

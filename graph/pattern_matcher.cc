@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graft/graph/pattern_names.h"
 #include "graft/graph/pattern_node.h"
 #include "graft/graph/rewriter.h"
 
@@ -279,6 +280,7 @@ SymbolVar Match::needed_elsewhere() const {
 }
 
 std::optional<Match> match(const Pattern& pattern, SymbolVar var) {
+  check_names(pattern, var.graph());
   const Network network{.graph = {std::shared_ptr<void>(), &var.graph()}, .outputs = {{"", var}}};
   std::optional<Match> found;
   Matcher(pattern, std::make_shared<FixedView>(network)).search(var, [&](const Match& match) {
@@ -289,6 +291,7 @@ std::optional<Match> match(const Pattern& pattern, SymbolVar var) {
 }
 
 std::vector<Match> find_matches(const Pattern& pattern, const Network& network) {
+  check_names(pattern, *network.graph);
   std::vector<Match> found;
   const Matcher::Accept collect = [&](const Match& match) {
     found.push_back(match);

@@ -1,6 +1,8 @@
 // What a pattern is made of.
 #pragma once
 
+#include <atomic>
+
 #include "graft/graph/pattern.h"
 
 namespace graft {
@@ -31,6 +33,13 @@ struct PatternNode {
   bool names_operator = false;
   /// Its size with every repeated part written out, which bounds the matcher's recursion.
   size_t size = 1;
+
+  /// What `is_op` or `has_attr` was given, and the attribute's value if that is a string.
+  std::optional<std::string> name;
+  std::optional<std::string> text;
+  mutable bool has_unchecked_names = false;
+  /// Whether `check_names` has work left in it or its parts. Threads share patterns.
+  std::atomic_ref<bool> is_unchecked() const { return std::atomic_ref(has_unchecked_names); }
 };
 
 }  // namespace graft

@@ -6,6 +6,7 @@
 #include "graft/graph/error_context.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_matcher.h"
+#include "graft/graph/pattern_names.h"
 #include "graft/graph/rewriter.h"
 
 namespace graft {
@@ -209,6 +210,7 @@ bool sweep_until_done(Network& network, const std::vector<Rule>& rules,
 bool rewrite(Network& network, const std::vector<Rule>& rules, const RewriteOptions& options) {
   for (const Rule& rule : rules) {
     GRAFT_CHECK(rule.replace != nullptr, "the rewrite ", quote(rule.name), " has no function");
+    check_names(rule.pattern, *network.graph);
   }
   Network result = network;
   const auto rewrite_body = [&](Network& body, const OperatorNode& /*holder*/) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graft/graph/pass.h"
+#include "graft/graph/pattern_names.h"
 #include "graft/graph/pattern_rewrite.h"
 #include "graft/graph/registry.h"
 #include "graft/opr/io.h"
@@ -59,6 +60,8 @@ SymbolVar wrapped(const Match& match, const std::string& name) {
 
 bool partition(Network& network, const Pattern& pattern, const std::string& name,
                const std::function<bool(const Match&)>& check) {
+  declare_title(*find_operator(opr::Composite::signature.name), printable(name));
+  check_names(pattern, *network.graph);
   const bool changed = change_subgraphs(network, [&](Network& body, const OperatorNode& holder) {
     if (!holder.same_type<opr::Composite>()) partition(body, pattern, name, check);
   });

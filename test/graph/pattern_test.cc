@@ -66,12 +66,27 @@ TEST_F(Patterns, LeavesTellInputsParametersAndConstantsApart) {
 TEST_F(Patterns, ConstraintsCheckAttributesTypesAndShapes) {
   const SymbolVar moved = opr::Transpose::make(a, {1, 0});
   EXPECT_TRUE(match(is_op("Transpose").has_attr("order", {1, 0}), moved));
-  EXPECT_FALSE(match(x.has_attr("order", {0, 1}) | x.has_attr("absent", 1), moved));
+  EXPECT_FALSE(match(x.has_attr("order", {0, 1}) | x.has_attr("axis", 1), moved));
   EXPECT_TRUE(match(x.has_attr("alpha", 0.1).has_attr("beta", 6), opr::clip(a, 0.1F, 6)));
   EXPECT_TRUE(match(x.has_attr("mode", opr::Elemwise::Mode::Relu), opr::relu(a)));
   EXPECT_TRUE(match(x.has_type({DType::Float32, {2, Dim()}}), moved));
   EXPECT_FALSE(match(x.has_shape({2, 1}) | x.has_shape({2}) | x.has_dtype(DType::Int8), moved));
   EXPECT_FALSE(match(x.where([](SymbolVar) { return false; }), a));
+}
+
+TEST_F(Patterns, AMisspeltNameIsRefusedEvenWhereNothingWouldMatch) {
+  const auto refusal = [&](const Pattern& pattern) {
+    EXPECT_THROW(match(pattern, a), Error);
+    EXPECT_THROW(find_matches(pattern, Network::of({a})), Error);
+    return error_of(Network::of({a}), {"rule", pattern, [](Rewrite&) { return SymbolVar(); }});
+  };
+  EXPECT_EQ(refusal(relu | -is_op("ReduceMaen")),
+            "is_op: there is no operator named 'ReduceMaen'; did you mean 'ReduceMean'?");
+  EXPECT_EQ(refusal(is_op("Transpose")(x).has_attr("axis", 1)),
+            "has_attr: no operator that the pattern matches has the attribute 'axis'; expected "
+            "'order'");
+  EXPECT_EQ(refusal(is_op("MaxPool").has_attr("format", "nhwc")),
+            "has_attr: the attribute 'format' is never 'nhwc'; did you mean 'NHWC'?");
 }
 
 TEST_F(Patterns, APatternUsedTwiceBindsOneVariable) {
