@@ -35,6 +35,7 @@ python_package(
         "graft/*.py",
         "graft/*.pyi",
     ]) + ["graft/py.typed"],
+    headers = "//api:public_headers",
     module = ":graft/_native.abi3.so",
     stub_writer = "write_stub.py",
     visibility = layer_visibility("python"),

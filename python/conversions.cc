@@ -218,7 +218,7 @@ nb::object Conversion<Attributes>::write(const Attributes& value) {
 }
 
 SymbolVar Conversion<SymbolVar>::read(nb::handle object) {
-  return object.is_none() ? SymbolVar() : SymbolVar(unwrap<VarNode>(object, "Var").get());
+  return SymbolVar(unwrap<VarNode>(object, "Var").get());
 }
 
 nb::object Conversion<SymbolVar>::write(const SymbolVar& value) {

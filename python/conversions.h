@@ -8,7 +8,7 @@
 //   Shape, TensorShape               a tuple of those, or None for an unknown rank
 //   TensorType                       graft.TensorType(dtype, shape), a named tuple
 //   Attributes                       dict
-//   SymbolVar                        graft.Var, or None for a null one
+//   SymbolVar                        graft.Var; None for a null one on the way out
 //   const OperatorNode*              graft.Node; None for a null one on the way out
 //   std::shared_ptr<ComputingGraph>  graft.Graph
 //   Network                          graft.Network
@@ -94,6 +94,8 @@ T from_python(nb::handle object) {
               : std::unsigned_integral<T> ? "an integer of at least 0"
                                           : "an integer",
               object);
+  } else if constexpr (std::same_as<T, nb::handle>) {
+    return object;
   } else {
     return nb::cast<T>(object);
   }
@@ -156,24 +158,11 @@ struct Conversion<std::map<std::string, T>> {
 /// Makes the exception in flight Python's current one.
 void raise_in_python() noexcept;
 
+/// For results alone. Arguments go through `Module` of bindings.h.
 template <class T>
 struct Caster {
-  using Value = T;
-  template <class As>
-  using Cast = std::conditional_t<std::is_lvalue_reference_v<As>, T&, T&&>;
   static constexpr auto Name = nb::detail::const_name("object");  // NOLINT: nanobind's spelling
 
-  template <class As>
-  static constexpr bool can_cast() {
-    return true;
-  }
-  explicit operator T&() { return value; }
-  explicit operator T&&() { return std::move(value); }
-
-  bool from_python(nb::handle object, uint8_t /*flags*/, nb::detail::cleanup_list* /*cleanup*/) {
-    value = Conversion<T>::read(object);
-    return true;
-  }
   static nb::handle from_cpp(const T& given, nb::rv_policy /*policy*/,
                              nb::detail::cleanup_list* /*cleanup*/) noexcept {
     try {
@@ -183,8 +172,6 @@ struct Caster {
       return {};
     }
   }
-
-  T value{};
 };
 
 }  // namespace graft::python

@@ -42,12 +42,18 @@ void run_numpy_kernel(nb::handle function, const KernelCall& kernel, bool is_dyn
 }
 
 void set_kernel(OperatorDefinition& definition, const Reference& relation, const Reference& compute,
-                bool is_dynamic) {
-  definition.type_relation([relation](const TypeQuery& query) {
+                const std::vector<Use>& uses, bool is_dynamic) {
+  definition.type_relation([relation, uses](const TypeQuery& query) {
     std::vector<TensorType> types(query.nr_inputs());
-    for (size_t i = 0; i < types.size(); ++i) types[i] = query.type(i);
+    std::vector<std::optional<HostTensorND>> values(types.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      types[i] = query.type(i);
+      const bool is_read = uses[std::min(i, uses.size() - 1)] == Use::Value;
+      if (is_read && query.tensor(i) != nullptr) values[i] = query.tensor(i)->clone();
+    }
     return with_python([&] {
-      return from_python<std::vector<TensorType>>(call(relation.get(), types, query.attributes()));
+      return from_python<std::vector<TensorType>>(
+          call(relation.get(), types, values, query.attributes()));
     });
   });
   const auto kernel = [compute, is_dynamic](const KernelCall& call) {
@@ -85,8 +91,11 @@ void define_operator(nb::handle parts) {
   definition.description(from_python<std::string>(parts.attr("description")))
       .version(from_python<int>(parts.attr("version")))
       .fusion_kind(static_cast<Traits::Kind>(from_python<int>(parts.attr("kind"))));
+  const auto read = from_python<std::vector<std::string>>(parts.attr("value_arguments"));
+  std::vector<Use> uses;
   for (const auto& argument : from_python<std::vector<std::string>>(parts.attr("arguments"))) {
-    definition.argument(argument);
+    uses.push_back(std::ranges::count(read, argument) > 0 ? Use::Value : Use::Data);
+    definition.argument(argument, uses.back());
   }
   const auto required = from_python<std::vector<std::string>>(parts.attr("required"));
   const auto examples = from_python<Attributes>(parts.attr("examples"));
@@ -107,7 +116,8 @@ void define_operator(nb::handle parts) {
     return value.is_none() ? nullptr : share(value);
   };
   if (const Reference compute = function("compute")) {
-    set_kernel(definition, function("relation"), compute, from_python<bool>(parts.attr("dynamic")));
+    set_kernel(definition, function("relation"), compute, uses,
+               from_python<bool>(parts.attr("dynamic")));
   }
   if (const Reference compose = function("composition")) set_composition(definition, compose);
   if (const Reference rule = function("gradient")) set_gradient(definition, rule);
@@ -116,6 +126,6 @@ void define_operator(nb::handle parts) {
 
 }  // namespace
 
-void bind_custom_operators(nb::module_& module) { module.def("define_operator", define_operator); }
+void bind_custom_operators(Module& module) { module.def("define_operator", define_operator); }
 
 }  // namespace graft::python

@@ -141,7 +141,7 @@ void write_picture(const std::filesystem::path& path, const nb::bytes& bytes) {
 
 }  // namespace
 
-void bind_drawing(nb::module_& module) {
+void bind_drawing(Module& module) {
   module.def("whole_graph", whole_graph);
   module.def("parse_networks", parse_networks);
   module.def("shown_facts", shown_facts);

@@ -12,7 +12,7 @@ namespace {
 using GraphPointer = std::shared_ptr<ComputingGraph>;
 using Names = std::vector<std::string>;
 
-void bind_types(nb::module_& module) {
+void bind_types(Module& module) {
   module.def("dtype", [](DType dtype) { return dtype; });
   module.def("dim_text", [](Dim dim) { return dim.to_string(); });
   module.def("dims_equal", [](Dim a, Dim b) { return a == b; });
@@ -23,7 +23,7 @@ void bind_types(nb::module_& module) {
   module.def("dim_div", [](Dim a, Dim b) { return a / b; });
 }
 
-void bind_sources(nb::module_& module) {
+void bind_sources(Module& module) {
   module.def("new_graph", [] { return make_handle("Graph", ComputingGraph::make()); });
   module.def("add_input", [](const GraphPointer& graph, const TensorType& type, std::string name) {
     return opr::Host2DeviceCopy::make(*graph, type, std::move(name));
@@ -52,7 +52,7 @@ void assign_parameter(SymbolVar var, nb::handle value) {
   source->weight->assign(to_tensor(value, var.dtype()));
 }
 
-void bind_variables(nb::module_& module) {
+void bind_variables(Module& module) {
   module.def("address", [](const nb::capsule& handle) {
     return reinterpret_cast<uintptr_t>(held_by(handle, handle.name()).get());
   });
@@ -66,7 +66,7 @@ void bind_variables(nb::module_& module) {
   module.def("assign", assign_parameter);
 }
 
-void bind_nodes(nb::module_& module) {
+void bind_nodes(Module& module) {
   using Node = const OperatorNode*;
   module.def("node_id", [](Node node) { return node->id(); });
   module.def("node_name", [](Node node) { return node->name(); });
@@ -128,8 +128,8 @@ Network read_source(nb::handle source, nb::handle options) {
   return cut(file ? read_network(*file, reading) : read_network(path, reading), inputs, outputs);
 }
 
-void bind_networks(nb::module_& module) {
-  module.def("new_network", new_network, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+void bind_networks(Module& module) {
+  module.def("new_network", new_network);
   module.def("network_inputs", [](const Network& network) { return network.inputs; });
   module.def("network_outputs", outputs_by_name);
   module.def("network_nodes", [](const Network& network) { return network.nodes(); });
@@ -138,7 +138,7 @@ void bind_networks(nb::module_& module) {
   module.def("network_text", [](const Network& network) { return text_form(network); });
   module.def("find",
              [](const Network& network, const std::string& name) { return network.find(name); });
-  module.def("read", read_source, nb::arg().none(), nb::arg());
+  module.def("read", read_source);
   module.def("write", [](const Network& network, const std::filesystem::path& path, bool external) {
     const Network own = network.clone();
     const WithoutGil unlocked;
@@ -148,7 +148,7 @@ void bind_networks(nb::module_& module) {
 
 }  // namespace
 
-void bind_graphs(nb::module_& module) {
+void bind_graphs(Module& module) {
   bind_types(module);
   bind_sources(module);
   bind_variables(module);

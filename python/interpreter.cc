@@ -242,7 +242,7 @@ void raise_in_python() noexcept {
   }
 }
 
-void bind_interpreter(nb::module_& module) {
+void bind_interpreter(Module& module) {
   // The package's classes and functions live until the process ends.
   nb::set_leak_warnings(false);
   nb::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {

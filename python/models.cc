@@ -153,9 +153,9 @@ nb::dict run_stream(nb::handle stream, nb::handle arrays) {
 
 }  // namespace
 
-void bind_models(nb::module_& module) {
+void bind_models(Module& module) {
   module.def("compile", compile_model);
-  module.def("run", run_model, nb::arg(), nb::arg().none());
+  module.def("run", run_model);
   module.def("profile", profile_model);
   // Copies, since the caller may add to their graphs while runs read these.
   module.def("model_network", [](nb::handle model) {

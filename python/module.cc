@@ -1,10 +1,11 @@
 #include "graft/python/bindings.h"
 #include "graft/version.h"
 
-NB_MODULE(_native, module) {
+NB_MODULE(_native, native) {
   using namespace graft::python;
-  module.attr("version") = nb::str(graft::version.data(), graft::version.size());
+  native.attr("version") = nb::str(graft::version.data(), graft::version.size());
   import_numpy();
+  Module module(native);
   bind_interpreter(module);
   bind_graphs(module);
   bind_operators(module);

@@ -109,7 +109,7 @@ nb::dict elementwise_arities() {
 
 }  // namespace
 
-void bind_operators(nb::module_& module) {
+void bind_operators(Module& module) {
   module.def("operator_names", operator_names);
   module.def("describe_operator", describe_operator);
   module.def("elementwise_arities", elementwise_arities);

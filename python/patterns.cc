@@ -40,7 +40,7 @@ auto at_node(const OperatorNode& node, const Body& body) {
   }
 }
 
-void bind_pattern_makers(nb::module_& module) {
+void bind_pattern_makers(Module& module) {
   module.def("wildcard", [] { return from_pattern(wildcard()); });
   module.def("is_op", [](const std::string& name) { return from_pattern(is_op(name)); });
   module.def("is_var", [](const std::string& name) { return from_pattern(is_var(name)); });
@@ -57,7 +57,7 @@ void bind_pattern_makers(nb::module_& module) {
   });
 }
 
-void bind_pattern_methods(nb::module_& module) {
+void bind_pattern_methods(Module& module) {
   module.def("pattern_inputs", [](nb::handle pattern, nb::handle given) {
     std::vector<Pattern> inputs;
     for (const nb::handle input : items_of(given)) inputs.push_back(to_pattern(input));
@@ -83,7 +83,7 @@ void bind_pattern_methods(nb::module_& module) {
   });
 }
 
-void bind_matches(nb::module_& module) {
+void bind_matches(Module& module) {
   module.def("match", [](nb::handle pattern, SymbolVar var) {
     const std::optional<Match> found = match(to_pattern(pattern), var);
     return found ? from_match(*found) : nb::none();
@@ -179,13 +179,13 @@ void set_pass(const std::string& name, nb::handle function, const std::string& d
 
 }  // namespace
 
-void bind_patterns(nb::module_& module) {
+void bind_patterns(Module& module) {
   bind_pattern_makers(module);
   bind_pattern_methods(module);
   bind_matches(module);
-  module.def("rewrite", rewritten, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("rewrite", rewritten);
   module.def("partition", partitioned);
-  module.def("set_pass", set_pass, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("set_pass", set_pass);
 }
 
 }  // namespace graft::python

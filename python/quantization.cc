@@ -72,8 +72,8 @@ nb::tuple quantize_network(const Network& network, nb::handle data, bool reports
 
 }  // namespace
 
-void bind_quantization(nb::module_& module) {
-  module.def("quantize", quantize_network, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+void bind_quantization(Module& module) {
+  module.def("quantize", quantize_network);
   module.def("realize_quantization", [](const Network& network) {
     const Network own = network.clone();
     return without_gil([&] { return realize_quantization(own); });

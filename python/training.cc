@@ -28,7 +28,7 @@ train::Optimizer take_optimizer(Keywords& keywords) {
   return optimizer;
 }
 
-nb::object new_trainer(const Network& network, nb::handle given) {
+nb::object new_trainer(const Network& network, nb::handle loss, nb::handle given) {
   constexpr std::array<std::string_view, 4> losses = {"cross_entropy", "binary_cross_entropy",
                                                       "mse", "l1"};
   Keywords keywords(given);
@@ -36,7 +36,7 @@ nb::object new_trainer(const Network& network, nb::handle given) {
                               .compile = take_compile_options(keywords),
                               .warn = warn};
   keywords.take("loss", options.loss, losses);
-  if (const nb::object loss = keywords.take("custom_loss"); !loss.is_none()) {
+  if (!loss.is_none()) {
     options.custom_loss = [build = share(loss)](SymbolVar output, SymbolVar labels) {
       return with_python([&] {
         const nb::object result = call(build.get(), output, labels);
@@ -143,13 +143,12 @@ nb::dict copy_weights(nb::handle trainer) {
 
 }  // namespace
 
-void bind_training(nb::module_& module) {
+void bind_training(Module& module) {
   using Path = std::filesystem::path;
   module.def("new_trainer", new_trainer);
   module.def("step", take_step);
-  module.def("fit", fit_trainer, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  module.def("evaluate", evaluate_trainer, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg());
+  module.def("fit", fit_trainer);
+  module.def("evaluate", evaluate_trainer);
   module.def("nr_steps", [](nb::handle trainer) { return trainer_of(trainer).nr_steps(); });
   module.def("weights", copy_weights);
   module.def("trainer_network",

@@ -1,10 +1,14 @@
-"""Writes the type stub of `graft.opr`, from the registry of operators."""
+"""Writes the type stub of `graft.opr` from the registry, and the list of the operators it omits.
+
+Arguments: those two files, and the public C++ headers.
+"""
 
 import inspect
+import re
 import sys
 from pathlib import Path
 
-from graft import opr
+from graft import _native, opr
 
 HEAD = """\
 from collections.abc import Sequence
@@ -41,5 +45,12 @@ def declaration(name: str) -> str:
     return f"def {name}{signature}:\n    {function.__doc__!r}\n"
 
 
+def main(stub: Path, internal: Path, *headers: Path) -> None:
+    source = "".join(header.read_text() for header in headers)
+    public = re.findall(r'Signature signature{\s*"(\w+)"', source)
+    internal.write_text("\n".join(name for name in _native.operator_names() if name not in public))
+    stub.write_text("\n".join([HEAD, *map(declaration, dir(opr))]))
+
+
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text("\n".join([HEAD, *map(declaration, dir(opr))]))
+    main(*map(Path, sys.argv[1:]))

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from . import _native
 from ._errors import Error
 from ._graph import Node, Var
-from ._operators import function_for
-from ._types import Dim, TensorType
+from ._operators import function_for, suggestion
+from ._types import Array, Dim, TensorType, with_value
 
 Function = Callable[..., Any]
 Kind = Literal["opaque", "elementwise", "reduction", "movement"]
@@ -58,6 +58,8 @@ class Parts:
     commutative: bool = False
     dynamic: bool = False
     arguments: list[str] = dataclasses.field(default_factory=list)
+    # Those of them whose elements the relation reads.
+    value_arguments: list[str] = dataclasses.field(default_factory=list)
     attributes: dict[str, Any] = dataclasses.field(default_factory=dict)
     # Values of the kinds that annotations ask for.
     examples: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -66,6 +68,9 @@ class Parts:
     compute: Function | None = None
     composition: Function | None = None
     gradient: Function | None = None
+
+    def reads_value(self, place: int) -> bool:
+        return self.arguments[min(place, len(self.arguments) - 1)] in self.value_arguments
 
 
 def _example_of(annotation: object, function: Function) -> object:
@@ -124,6 +129,17 @@ def _read_signature(parts: Parts, function: Function) -> None:
             )
 
 
+def _value_arguments(parts: Parts, names: Sequence[str]) -> list[str]:
+    if isinstance(names, str):
+        raise TypeError(f"{parts.name}: expected value_inputs to be a list of names, got {names!r}")
+    by_name = {argument.rstrip("?."): argument for argument in parts.arguments}
+    for name in names:
+        if name not in by_name:
+            hint = suggestion(str(name), by_name) or f"; it has {[*by_name]}"
+            raise ValueError(f"{parts.name}: there is no input {name!r}{hint}")
+    return [by_name[name] for name in names]
+
+
 def _caller[T](
     function: Function, kind: type[T] | tuple[type[T], ...], what: str, expected: str
 ) -> Callable[[Sequence[Any], Attributes], Sequence[T]]:
@@ -164,11 +180,15 @@ def _gradient_rule(function: Function, nr_arguments: int) -> Function:
     return rule
 
 
-def _with_shape_check(compute: Function, relation: Function) -> Function:
+def _with_shape_check(parts: Parts, compute: Function, relation: Function) -> Function:
     """A kernel that sizes its outputs must keep to the sizes that its relation does give."""
 
     def checked(arrays: list[np.ndarray], attributes: Attributes) -> object:
-        types = relation([TensorType(array.dtype, array.shape) for array in arrays], attributes)
+        inputs = [
+            with_value(TensorType(x.dtype, x.shape), x.copy() if parts.reads_value(place) else None)
+            for place, x in enumerate(arrays)
+        ]
+        types = relation(inputs, attributes)
         results = compute(arrays, attributes)
         for index, (result, (_, shape)) in enumerate(zip(results, types, strict=False)):
             if shape is not None and (
@@ -191,15 +211,22 @@ def _is_known(shape: Sequence[object] | None) -> bool:
     return shape is not None and not any(isinstance(size, Dim | str | None) for size in shape)
 
 
-def _with_known_sizes(relation: Function) -> Function:
-    """A kernel that does not size its outputs must be told all their sizes."""
-
-    def checked(inputs: list[TensorType], attributes: Attributes) -> object:
+def _native_relation(parts: Parts, relation: Function) -> Function:
+    def checked(
+        types: list[TensorType], values: list[Array | None], attributes: Attributes
+    ) -> object:
+        inputs = list(map(with_value, types, values))
         outputs = relation(inputs, attributes)
-        if all(_is_known(x.shape) for x in inputs) and not all(_is_known(y.shape) for y in outputs):
+        is_all_known = all(
+            _is_known(x.shape) and (x.value is not None or not parts.reads_value(place))
+            for place, x in enumerate(inputs)
+        )
+        # A kernel that does not size its outputs must be told all their sizes.
+        if is_all_known and not parts.dynamic and not all(_is_known(y.shape) for y in outputs):
             raise Error(
                 f"expected its relation to give all sizes for {inputs}, got {outputs}; "
-                "with dynamic=True the function decides them"
+                "it may read the elements of its value_inputs, and with dynamic=True the function "
+                "decides the sizes"
             )
         return outputs
 
@@ -237,6 +264,7 @@ def operator(
     name: str,
     *,
     relation: Callable[..., TensorType | Sequence[TensorType]],
+    value_inputs: Sequence[str] = (),
     gradient: Function | None = None,
     composition: Function | None = None,
     onnx: tuple[str, str] | None = None,
@@ -253,6 +281,8 @@ def operator(
     nodes that are made from then on. The other functions get the attributes that they name.
 
     relation: From the inputs' `TensorType`s to the outputs'. It refuses inputs by raising.
+    value_inputs: Names of the inputs whose elements the relation reads, as their types' `value`.
+        That is None while the graph is built, unless the input is a constant. They get no gradient.
     gradient: From `(output_gradient, output, *inputs)` to a `Var` or None for each input. With
         several outputs the first two are tuples, with None for a gradient that is zero.
     composition: The same result from graft's operators. Level 0 runs it, ONNX export writes it,
@@ -271,10 +301,11 @@ def operator(
         parts = _parts_of(function, name, gradient, onnx, version)
         parts.kind = index_in(typing.get_args(Kind), kind, "the kind")
         parts.dynamic, parts.stateful, parts.commutative = dynamic, stateful, commutative
+        parts.value_arguments = _value_arguments(parts, value_inputs)
         infer = _caller(relation, TensorType, "relation", "a graft.TensorType for each output")
         compute = _caller(function, (np.ndarray, np.generic), "function", "NumPy arrays")
-        parts.relation = lasting(infer if dynamic else _with_known_sizes(infer))
-        parts.compute = lasting(_with_shape_check(compute, infer) if dynamic else compute)
+        parts.relation = lasting(_native_relation(parts, infer))
+        parts.compute = lasting(_with_shape_check(parts, compute, infer) if dynamic else compute)
         if composition is not None:
             parts.composition = _composition(composition)
         _native.define_operator(parts)

@@ -6,9 +6,11 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from . import _graph, _native, _operands, _operators
+from ._types import is_floating
 
 # What the attributes alpha and beta mean, for the functions that read them.
 _CONSTANTS = {
@@ -43,6 +45,19 @@ def apply(mode: str, *operands: object, name: str = "", **attributes: float) -> 
     return _native.insert(operator, inputs, name)[0]
 
 
+def _clip(x: object, low: object, high: object, name: str) -> _graph.Var:
+    """The mode Clip holds its bounds as float32, which would round those of a wider type."""
+    dtype = _operands.common_dtype([x])
+    if (
+        is_floating(dtype)
+        and dtype.itemsize <= 4
+        and isinstance(low, Real)
+        and isinstance(high, Real)
+    ):
+        return apply("Clip", x, name=name, alpha=float(low), beta=float(high))
+    return apply("Min", apply("Max", x, low), high, name=name)
+
+
 def function_for(spelling: str) -> Callable[..., _graph.Var]:
     mode = MODES[spelling]
     arity = _ARITIES[mode]
@@ -52,15 +67,21 @@ def function_for(spelling: str) -> Callable[..., _graph.Var]:
     constants = _CONSTANTS.get(mode, ())
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     parameters = [inspect.Parameter(name, kind, annotation="Operand") for name in operands]
-    parameters += [inspect.Parameter(name, kind, annotation="float") for name in constants]
+    parameters += [
+        inspect.Parameter(name, kind, annotation="Operand" if mode == "Clip" else "float")
+        for name in constants
+    ]
     signature = inspect.Signature([*parameters, _operators.NODE_NAME], return_annotation="Var")
 
     def build(given: dict[str, Any]) -> _graph.Var:
+        node_name = given.get("name") or ""
+        if mode == "Clip":
+            return _clip(given["x"], given["low"], given["high"], node_name)
         attributes = {
             key: given[name] for key, name in zip(("alpha", "beta"), constants, strict=False)
         }
         inputs = [given[name] for name in operands]
-        return apply(mode, *inputs, name=given.get("name", ""), **attributes)
+        return apply(mode, *inputs, name=node_name, **attributes)
 
     description = f"The function {mode} of each element, with broadcasting."
     return _operators.make_function(spelling, description, signature, build)

@@ -16,7 +16,19 @@ type Operand = Var | Dim | ArrayLike
 type Axes = int | Sequence[int] | None
 
 
-class _Handle:
+class Unpicklable:
+    """Holds something of the native half."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} of graft's cannot be pickled or copied; "
+            "Network.save writes a file that any process can load"
+        )
+
+
+class _Handle(Unpicklable):
     """Something of a graph's, which it keeps alive. Two are equal if they refer to the same."""
 
     __slots__ = ("__weakref__", "_handle")
@@ -29,6 +41,9 @@ class _Handle:
 
     def __hash__(self) -> int:
         return hash(_native.address(self._handle))
+
+    def __copy__(self) -> Self:
+        return self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -199,7 +214,11 @@ class Var(_Handle):
         """One size may be -1, for what is left."""
         return _numpy_like.reshape(self, shape)
 
-    def transpose(self, *order: int | Sequence[int]) -> Var:
+    def flatten(self) -> Var:
+        """All the elements along one axis."""
+        return self.reshape(-1)
+
+    def transpose(self, *order: int | Sequence[int] | None) -> Var:
         """Without an order, it reverses the axes."""
         return _numpy_like.transpose(self, order)
 
@@ -222,11 +241,11 @@ class Var(_Handle):
     def min(self, axis: Axes = None, *, keepdims: bool = False) -> Var:
         return _numpy_like.reduce("Min", self, axis, keepdims)
 
-    def argmax(self, axis: int | None = None) -> Var:
-        return _numpy_like.arg_reduce(self, axis, largest=True)
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Var:
+        return _numpy_like.arg_reduce(self, axis, keepdims, largest=True)
 
-    def argmin(self, axis: int | None = None) -> Var:
-        return _numpy_like.arg_reduce(self, axis, largest=False)
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Var:
+        return _numpy_like.arg_reduce(self, axis, keepdims, largest=False)
 
     def __getitem__(self, key: object) -> Var:
         return _indexing.index(self, key)

@@ -1,8 +1,10 @@
 """Bounding the memory and the time that graft takes."""
 
+import sys
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
+from numbers import Real
 from typing import Self
 
 from . import _native
@@ -36,13 +38,18 @@ class Limits:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
     ) -> None:
-        if memory is not None and memory < 0:
+        for name, amount in (("memory", memory), ("timeout", timeout)):
+            if not isinstance(amount, Real | None):
+                raise TypeError(f"expected a number for {name}, got {amount!r}")
+        if memory is not None and not memory >= 0:
             raise ValueError(f"expected a memory limit of at least 0 bytes, got {memory}")
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"expected a timeout of at least 0 seconds, got {timeout}")
         if should_stop is not None and not callable(should_stop):
             raise TypeError(f"expected a function for should_stop, got {should_stop!r}")
-        self._memory = None if memory is None else _native.memory_limit(int(memory))
+        self._memory = (
+            None if memory is None else _native.memory_limit(int(min(memory, sys.maxsize)))
+        )
         self._timeout = None if timeout is None else min(timeout, _LONGEST_SECONDS)
         self._should_stop = should_stop
 

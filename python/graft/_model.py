@@ -8,7 +8,8 @@ from typing import Any, Unpack, overload
 from numpy.typing import ArrayLike
 
 from . import _native, _network
-from ._graph import Drawable, Var
+from ._graph import Drawable, Unpicklable, Var
+from ._operands import listed
 from ._operators import suggestion
 from ._options import CompileOptions, LoadOptions, ReadOptions
 from ._profile import Profile
@@ -19,7 +20,7 @@ type Inputs = Mapping[str, ArrayLike]
 _NOTHING: Inputs = {}
 
 
-class Model(Drawable):
+class Model(Drawable, Unpicklable):
     """A compiled network, from `load` or `Network.compile`. Any number of threads may run it."""
 
     __slots__ = ("__weakref__", "_handle")
@@ -78,7 +79,7 @@ class Model(Drawable):
         return f"<graft.Model {self.inputs} -> {self.outputs}>"
 
 
-class Stream:
+class Stream(Unpicklable):
     """Runs that hand outputs on to inputs, from `Model.stream`. One thread at a time uses it."""
 
     __slots__ = ("__weakref__", "_handle")
@@ -146,8 +147,11 @@ def evaluate(
     """Compiles a variable, or a list of them, and runs it once. Unneeded inputs are ignored."""
     if isinstance(outputs, Var):
         return evaluate([outputs], inputs, **options)[0]
-    network = _network.Network({str(place): var for place, var in enumerate(outputs)})
-    needed = {name: inputs[name] for name in network.inputs if name in inputs}
+    network = _network.Network(
+        {str(place): var for place, var in enumerate(listed(outputs, "outputs"))}
+    )
+    names = inputs if isinstance(inputs, Mapping) else _NOTHING
+    needed = {name: inputs[name] for name in network.inputs if name in names}
     # Where one is missing, the others may hold its mistyped name.
     given = needed if len(needed) == len(network.inputs) else inputs
     return list(network.compile(**options).run(given).values())

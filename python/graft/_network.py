@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from . import _model, _native
-from ._graph import Drawable, Graph, Node, Var
+from ._graph import Drawable, Graph, Node, Unpicklable, Var
+from ._operands import listed
 from ._options import CompileOptions, ReadOptions
 from ._types import FilePath
 
 type Source = FilePath | bytes | bytearray | memoryview
 
 
-class Network(Drawable):
+class Network(Drawable, Unpicklable):
     """A graph with its inputs and named outputs. `str` gives a line for each node.
 
     outputs: a variable, a list of them, which keep their names, or a dict by name.
@@ -34,11 +35,11 @@ class Network(Drawable):
         if isinstance(outputs, Mapping):
             names, variables = list(outputs), list(outputs.values())
         else:
-            variables = [outputs] if isinstance(outputs, Var) else list(outputs)
-            names = [_native.var_name(var) for var in variables]
+            variables = listed(outputs, "outputs")
+            names = [var.name for var in variables]
         if len(set(names)) < len(names):
             raise ValueError(f"expected outputs with different names, got {names}; pass a dict")
-        variables += [updates] if isinstance(updates, Var) else updates
+        variables += listed(updates, "updates")
         self._handle = _native.new_network(variables, names, inputs, metadata or {})
         names = [var.name for var in _native.network_inputs(self)]
         if len(set(names)) < len(names):

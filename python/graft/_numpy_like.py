@@ -17,6 +17,16 @@ def size_of_axis(x: _graph.Var, axis: int) -> _graph.Var:
     return _operators.apply("Gather", _operators.apply("GetVarShape", x), axis)
 
 
+def _rank(x: _graph.Var, verb: str) -> int:
+    if x.ndim is None:
+        raise Error(f"expected a known rank to {verb} the axes of {x.name!r}, got {x.type}")
+    return x.ndim
+
+
+def _axes(axis: Any) -> list[int]:
+    return [operator.index(each) for each in (axis if np.ndim(axis) else [axis])]
+
+
 def _unpacked(arguments: Sequence[Any]) -> Any:
     """The one list among `arguments`, or else those: `f(2, 3)` means `f((2, 3))`."""
     if len(arguments) != 1:
@@ -30,10 +40,8 @@ def reshape(x: _graph.Var, shape: Sequence[object]) -> _graph.Var:
 
 
 def transpose(x: _graph.Var, order: Sequence[object]) -> _graph.Var:
-    if not order:
-        if x.ndim is None:
-            raise Error(f"expected a known rank to reverse the axes of {x.name!r}, got {x.type}")
-        order = range(x.ndim)[::-1]
+    if not order or order[0] is None:
+        order = range(_rank(x, "reverse"))[::-1]
     return _operators.apply("Transpose", x, order=list(_unpacked(order)))
 
 
@@ -42,16 +50,17 @@ def reduce(mode: str, x: _graph.Var, axis: _graph.Axes, keepdims: bool) -> _grap
         x = x.astype(np.float64)
     elif mode in ("Sum", "Product") and not is_floating(x.dtype):
         x = x.astype(np.uint64 if x.dtype.kind == "u" else np.int64)
-    axes = [] if axis is None else [operator.index(each) for each in np.ravel(axis)]
+    axes = [] if axis is None else _axes(axis)
     if axis is not None and not axes:
         return x
     return _operators.apply("Reduce", x, mode=mode, axes=axes, keep_dims=bool(keepdims))
 
 
-def arg_reduce(x: _graph.Var, axis: int | None, *, largest: bool) -> _graph.Var:
+def arg_reduce(x: _graph.Var, axis: int | None, keepdims: bool, *, largest: bool) -> _graph.Var:
     if axis is None:
-        x, axis = x.reshape(-1), 0
-    return _operators.apply("ArgReduce", x, axis=axis, largest=largest, keep_dims=False)
+        place = arg_reduce(x.flatten(), 0, keepdims=False, largest=largest)
+        return place.reshape([1] * _rank(x, "keep")) if keepdims else place
+    return _operators.apply("ArgReduce", x, axis=axis, largest=largest, keep_dims=bool(keepdims))
 
 
 def divide(a: object, b: object) -> _graph.Var:
@@ -86,6 +95,24 @@ def matmul(a: object, b: object) -> _graph.Var:
         added.append(-1)
     product = _operators.apply("MatrixMul", left, right)
     return _operators.apply("Squeeze", product, added) if added else product
+
+
+def _dot(a: object, b: object) -> _graph.Var:
+    left, right = _operands.unified(_operands.graph_of("dot", (a, b)), (a, b))
+    if left.ndim == 0 or right.ndim == 0:
+        return left * right
+    nr_stacked = _rank(right, "pair") - 2
+    if nr_stacked <= 0 or _rank(left, "pair") == 1:
+        return matmul(left, right)
+    # Each row meets each matrix, where `@` would broadcast the two stacks against each other.
+    rows = left[(..., *[None] * (nr_stacked + 1), slice(None))]
+    return _squeezed(matmul(rows, right), -2)
+
+
+def _squeezed(a: _graph.Var, axis: _graph.Axes = None) -> _graph.Var:
+    if axis is None:
+        return _operators.apply("Squeeze", a)
+    return _operators.apply("Squeeze", a, _axes(axis)) if _axes(axis) else a
 
 
 def _truth(value: object) -> object:
@@ -141,8 +168,12 @@ def apply_ufunc(name: str, inputs: Sequence[object]) -> Any:
     return NotImplemented if mode is None else _elementwise.apply(mode, *inputs)
 
 
-def _joined(parts: Sequence[object], axis: int = 0, *, adds_axis: bool = False) -> _graph.Var:
+def _joined(
+    parts: Sequence[object], axis: int | None = 0, *, adds_axis: bool = False
+) -> _graph.Var:
     variables = _operands.unified(_operands.graph_of("Concat", parts), parts)
+    if axis is None and not adds_axis:
+        variables, axis = [var.flatten() for var in variables], 0
     if adds_axis:
         variables = [_operators.apply("Unsqueeze", var, [axis]) for var in variables]
     return _operators.apply("Concat", *variables, axis=axis)
@@ -157,7 +188,7 @@ def _clipped(
 
 
 def _method(name: str) -> Callable[..., Any]:
-    return lambda x, *arguments, **keywords: getattr(x, name)(*arguments, **keywords)
+    return lambda a, *arguments, **keywords: getattr(a, name)(*arguments, **keywords)
 
 
 # NumPy's other functions that take variables, by name.
@@ -165,11 +196,11 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     **{name: _method(name) for name in ("sum", "mean", "prod", "max", "min", "argmax", "argmin")},
     "clip": _clipped,
     "concatenate": _joined,
-    "expand_dims": lambda x, axis: _operators.apply("Unsqueeze", x, np.ravel(axis)),
+    "dot": _dot,
+    "expand_dims": lambda a, axis: _operators.apply("Unsqueeze", a, _axes(axis)),
+    "ravel": _method("flatten"),
     "reshape": lambda x, shape: x.reshape(shape),
-    "squeeze": lambda x, axis=None: _operators.apply(
-        "Squeeze", x, *([] if axis is None else [np.ravel(axis)])
-    ),
+    "squeeze": _squeezed,
     "stack": lambda parts, axis=0: _joined(parts, axis, adds_axis=True),
     "transpose": lambda x, axes=None: x.T if axes is None else x.transpose(axes),
     "where": lambda condition, a, b: _elementwise.apply("Where", _truth(condition), a, b),

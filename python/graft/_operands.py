@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,17 @@ def is_symbolic(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(isinstance(item, _graph.Var | Dim) for item in value)
     return isinstance(value, _graph.Var | Dim)
+
+
+def listed(given: Any, what: str) -> list[_graph.Var]:
+    """The variables of an argument that takes one or several."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, _graph.Var)
+    items: list[Any] = [*given] if is_several else [given]
+    if not all(isinstance(item, _graph.Var) for item in items):
+        raise TypeError(
+            f"expected a graft.Var or a list of them as {what!r}, got {reprlib.repr(given)}"
+        )
+    return items
 
 
 def _variables(operands: Iterable[object]) -> Iterator[_graph.Var]:

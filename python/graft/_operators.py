@@ -18,6 +18,8 @@ from ._types import FilePath, is_floating
 NODE_NAME = Parameter("name", Parameter.KEYWORD_ONLY, default="", annotation="str")
 # Kernels read these as integers, whatever the type of their other inputs.
 _INTEGER_INPUTS = ("count", "indices", "lengths")
+# Their shape rules read the inputs' elements, which are nevertheless no counts, sizes or axes.
+_OF_ONE_TYPE = ("Range",)
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:
@@ -161,7 +163,8 @@ class _Binding:
         leading = _operands.leading_dtype(values)
         inputs = []
         for place, (name, value) in enumerate(operands):
-            is_data = name not in _INTEGER_INPUTS and not _native.reads_value(operator, place)
+            is_own = name in _INTEGER_INPUTS or _native.reads_value(operator, place)
+            is_data = self.operator in _OF_ONE_TYPE or not is_own
             dtype = _dtype_for(value, leading) if is_data else None
             inputs.append(_operands.as_variable(graph, value, dtype))
         outputs = _native.insert(operator, inputs, given.get("name") or "")
@@ -210,17 +213,15 @@ def grad(
     the gradient is that of the sum of their products. It is made of ordinary nodes, so it can be
     saved and differentiated again.
     """
-    if isinstance(loss, _graph.Var):
-        loss, seeds = [loss], None if seeds is None else [seeds]
-    if not all(isinstance(output, _graph.Var) for output in loss):
-        raise TypeError(f"expected a graft.Var or a list of them to differentiate, got {loss!r}")
-    if len(loss) != (1 if seeds is None else len(seeds)):
-        raise ValueError(f"expected a seed for each of the {len(loss)} outputs")
-    pairs = [] if seeds is None else zip(loss, seeds, strict=True)
+    outputs, variables = _operands.listed(loss, "loss"), _operands.listed(wrt, "wrt")
+    if seeds is not None and (isinstance(loss, _graph.Var) or not hasattr(seeds, "__len__")):
+        seeds = [seeds]
+    if len(outputs) != (1 if seeds is None else len(seeds)):
+        raise ValueError(f"expected a seed for each of the {len(outputs)} outputs")
+    pairs = [] if seeds is None else zip(outputs, seeds, strict=True)
     seeds = [_operands.as_variable(output.graph, seed, output.dtype) for output, seed in pairs]
-    if isinstance(wrt, _graph.Var):
-        return _native.grad(loss, seeds, [wrt])[0]
-    return _native.grad(loss, seeds, wrt)
+    gradients = _native.grad(outputs, seeds, variables)
+    return gradients[0] if isinstance(wrt, _graph.Var) else gradients
 
 
 def load_plugin(path: FilePath) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._errors import notify
-from ._graph import Var
+from ._graph import Unpicklable, Var
 from ._network import Network
 from ._options import CompileOptions, PictureOptions
 from ._types import Array, FilePath
@@ -91,7 +91,7 @@ def _stored_classes(network: Network) -> list[str]:
     return names if isinstance(names, list) and all(isinstance(n, str) for n in names) else []
 
 
-class Trainer:
+class Trainer(Unpicklable):
     """Holds a network's weights and the optimizer's state. Its methods take turns among threads.
 
     The network's constants are copied, and its parameters are trained in place.
@@ -115,8 +115,8 @@ class Trainer:
         **options: Unpack[TrainOptions],
     ) -> None:
         self._lock = threading.RLock()
-        key = "custom_loss" if callable(loss) else "loss"
-        self._handle = _native.new_trainer(network, {**options, key: loss})
+        function, name = (loss, None) if callable(loss) else (None, loss)
+        self._handle = _native.new_trainer(network, function, {**options, "loss": name})
         self._has_new_head = bool(options.get("classes"))
         self.class_names = [] if self._has_new_head else _stored_classes(network)
 

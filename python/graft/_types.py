@@ -94,6 +94,8 @@ def _combine(
 ) -> int | Dim:
     if not all(isinstance(side, int | np.integer | Dim) for side in (a, b)):
         return NotImplemented  # type: ignore[no-any-return]
+    if on_variables is operator.floordiv and b == 0:
+        raise ZeroDivisionError(f"the size {a} is divided by zero")
     result = symbolic(a, b)
     if isinstance(result, Dim):
         result._build = lambda: on_variables(computed(a), computed(b))
@@ -106,9 +108,27 @@ class TensorType(NamedTuple):
     dtype: np.dtype[Any] | Any
     shape: Shape
 
+    @property
+    def value(self) -> Array | None:
+        """In a relation, the elements of one of the `value_inputs` once they are known, or None."""
+        return getattr(self, "_value", None)
+
     def __repr__(self) -> str:
         sizes = "..." if self.shape is None else ", ".join(map(str, self.shape))
         return f"{self.dtype}[{sizes}]"
+
+
+class _TypeWithValue(TensorType):
+    _value: Array
+
+
+def with_value(type: TensorType, value: Array | None) -> TensorType:
+    """An equal type whose `value` is that."""
+    if value is None:
+        return type
+    result = _TypeWithValue(*type)
+    result._value = value
+    return result
 
 
 def bfloat16() -> np.dtype[Any]:

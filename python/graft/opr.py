@@ -2,8 +2,12 @@
 
 Each registered operator is here under its name, those of plug-ins too: `opr.Softmax(x, axis=1)`.
 So is each function of Elemwise, in lower case: `opr.relu(x)`.
+
+`dir` and the stub leave out the internal operators, which only passes, importers and gradient rules
+make.
 """
 
+from pathlib import Path as _Path
 from typing import Any as _Any
 
 from . import _elementwise, _native, _operators
@@ -20,7 +24,8 @@ class _Prefix:
 
 
 def __dir__() -> list[str]:
-    return sorted({*_native.operator_names(), *_elementwise.MODES})
+    internal = _Path(__file__).with_name("_internal_operators.txt").read_text().split()
+    return sorted({*_native.operator_names(), *_elementwise.MODES}.difference(internal))
 
 
 def __getattr__(name: str) -> _Any:

@@ -20,7 +20,7 @@ import numpy.typing as npt
 from . import _native
 from ._definition import check_callable, index_in, lasting
 from ._errors import Error
-from ._graph import Node, Var
+from ._graph import Node, Unpicklable, Var
 from ._network import Network
 from ._types import Dim, TensorType
 
@@ -148,7 +148,10 @@ def wildcard() -> Pattern:
 
 
 def is_op(name: str) -> Pattern:
-    """Output 0 of a node with this operator or title, such as "Convolution" or "Relu"."""
+    """Output 0 of a node with this operator or title, such as "Convolution" or "Relu".
+
+    A name that no operator has is an error when the pattern is first used, as it is in `has_attr`.
+    """
     return _native.is_op(name)
 
 
@@ -171,7 +174,7 @@ def dominates(parent: Pattern, path: Pattern, child: Pattern) -> Pattern:
     return _native.dominates(parent, path, child)._keeping(parent, path, child)
 
 
-class Match:
+class Match(Unpicklable):
     """One way in which a pattern fits a graph. `root` is what the whole pattern matched."""
 
     _handle: object
@@ -261,6 +264,8 @@ def rewrite(
     get the copy's variables, so they build on what their match gives them. `on_declined` gets the
     rule's name, the node and the reason.
     """
+    if on_declined is not None:
+        check_callable(on_declined, "on_declined")
     return _native.rewrite(network, list(map(_native_rule, rules)), once, subgraphs, on_declined)
 
 
@@ -271,6 +276,8 @@ def partition(
 
     Such a node runs, is differentiated and is saved as the nodes inside it.
     """
+    if check is not None:
+        check_callable(check, "the check")
     return _native.partition(
         network, pattern, name, lambda found: check is None or bool(check(found))
     )
@@ -298,6 +305,8 @@ def register_pass(
     compiles itself.
     """
     check_callable(function, "the pass")
+    if level not in (1, 2):
+        raise ValueError(f"expected a level of 1 or 2, got {level!r}")
     stage = index_in(typing.get_args(_Stage), before, "the stage")
     state = threading.local()
 

@@ -8,6 +8,7 @@ exports_files([
 python_test(
     name = "api_test",
     srcs = [
+        "test_arguments.py",
         "test_arrays.py",
         "test_graphs.py",
         "test_models.py",

@@ -452,3 +452,30 @@ def test_wrong_composition_is_refused():
 def test_unsound_definition_is_refused(name, function, error, words):
     with pytest.raises(error, match=re.escape(words)):
         graft.composite(name)(function)
+
+
+def repeated(x, count):
+    return TensorType(x.dtype, [None if count.value is None else x.shape[0] * int(count.value)])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_relation_reads_the_elements_of_its_value_inputs(dynamic):
+    @graft.operator("test.tile", relation=repeated, value_inputs=["times"], dynamic=dynamic)
+    def tile(x, times):
+        return np.tile(x, times)
+
+    x = new_input((2,))
+    assert tile(x, 3).shape == (6,)
+    y = tile(x, x.graph.input("times", (), np.int64) + 1)
+    assert isinstance(y.shape[0], graft.Dim)
+    model = graft.Network({"y": -y}).compile()
+    for times in (1, 2, 0, 1):
+        assert model.run({"x": [1, 2], "times": times})["y"].tolist() == [-1, -2] * (times + 1)
+
+
+def test_other_inputs_have_no_value():
+    tile = graft.operator("test.blind", relation=repeated)(lambda x, times: np.tile(x, times))
+    with pytest.raises(graft.Error, match="value_inputs"):
+        tile(new_input(), np.int64(3))
+    with pytest.raises(ValueError, match="no input 'time'; did you mean 'times'"):
+        graft.operator("test.blind", relation=repeated, value_inputs=["time"])(lambda x, times: x)

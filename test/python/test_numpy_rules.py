@@ -219,3 +219,29 @@ def test_an_array_of_integers_picks():
 def test_a_key_that_is_wrong_or_would_differ_from_numpy_is_refused(key):
     with pytest.raises(IndexError):
         graft.Graph().input("x", [3, 4, 5])[key]
+
+
+@pytest.mark.parametrize("left", [(), (4,), (3, 4), (2, 3, 4)])
+@pytest.mark.parametrize("right", [(), (4,), (4, 5), (2, 4, 5), (3, 1, 4, 2)])
+def test_dot_pairs_each_row_with_each_matrix(left, right):
+    generator = np.random.default_rng(0)
+    a, b = (generator.random(shape, np.float32) for shape in (left, right))
+    check(np.dot, a, b, shapes=[[None] * a.ndim, b.shape])
+    check(lambda y: np.dot(a, y), b)
+
+
+@pytest.mark.parametrize("shape", [(), (1, 3), (2, 1, 3)])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        lambda x: x.flatten(),
+        np.ravel,
+        lambda x: x.argmax(keepdims=True),
+        lambda x: np.argmin(x[None], -1, keepdims=True),
+        lambda x: x.transpose(None),
+        lambda x: np.squeeze(x, ()),
+        lambda x: np.concatenate([x, x], axis=None),
+    ],
+)
+def test_axes_are_dropped_and_kept(expression, shape):
+    check(expression, np.random.default_rng(0).random(shape, np.float32))

@@ -110,3 +110,21 @@ def test_a_loop_takes_its_count_as_a_number():
     body = graft.Network({"goes_on": inner.constant(True), "twice": inputs[1] * 2}, inputs)
     y = opr.Loop(3, True, graft.Graph().input("x", [1]), body=body, nr_carried=1)
     assert graft.evaluate(y, {"x": [1]}) == 8
+
+
+def test_internal_operators_are_not_listed():
+    assert "PoolingBackward" not in dir(opr) + opr.__all__
+    assert {"Pooling", "ConvolutionBackwardData"} <= set(opr.__all__)
+
+
+def test_clip_does_not_round_its_bounds(x):
+    constant = x.graph.constant
+    assert graft.evaluate(opr.clip(constant([2**30]), 0, 2**24 + 1)).tolist() == [2**24 + 1]
+    assert graft.evaluate(opr.clip(constant(np.float64([5])), 0, 0.1)).tolist() == [0.1]
+    assert_array_equal(graft.evaluate(opr.clip(x, x.mean(), 4)), DATA.clip(2.5, 4))
+    assert opr.clip(x, 0, 6).node.title == "Clip"
+
+
+def test_the_numbers_of_a_range_take_one_type(x):
+    start = x.graph.constant(np.float64(0))
+    assert graft.evaluate(opr.Range(start, 1, 0.4)).tolist() == [0, 0.4, 0.8]

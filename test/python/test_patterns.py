@@ -215,3 +215,48 @@ def test_pass_must_keep_the_interface(x, add_pass):
         graft.Network(-x).compile()
     with pytest.raises(graft.Error, match="registered already"):
         pattern.register_pass("inline_composites", print)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        (is_op("relu"), "no operator named 'relu'; did you mean 'Relu'"),
+        (is_op("Exp")(is_op("LogSofmax")), "did you mean 'LogSoftmax'"),
+        (is_op("Convol"), "expected 'Convolution' or"),
+        (is_op("Softmax")(a).has_attr(axes=1), "attribute 'axes'; did you mean 'axis'"),
+        (a.has_attr(stride=[1, 1]), "did you mean 'strides'"),
+        (is_op("Pooling").has_attr(mode="max"), "is never 'max'; did you mean 'Max'"),
+        (is_op("Softmax").has_attr(axis="1"), "'axis' is never '1'"),
+    ],
+)
+def test_a_misspelt_name_is_an_error(x, wanted, message):
+    network = graft.Network(x)
+    for use in (
+        lambda: match(wanted, x),
+        lambda: pattern.find_matches(wanted, network),
+        lambda: rewrite(network, Rule(wanted, print)),
+        lambda: pattern.partition(network, wanted, "part"),
+    ):
+        with pytest.raises(graft.Error, match=message):
+            use()
+
+
+@pytest.mark.parametrize("title", ["ArgMin", "AvgPool", "ReduceMax", "GruRecurrence", "HardSwish"])
+def test_a_title_is_known_before_any_node_has_it(x, title):
+    assert match(is_op(title), x) is None
+
+
+def test_a_pattern_may_be_older_than_its_operator(x):
+    wanted = is_op("test.late").has_attr(factor=2)
+    with pytest.raises(graft.Error, match="no operator named"):
+        match(wanted, x)
+    late = graft.composite("test.late")(lambda x, *, factor=1: x * factor)
+    assert match(wanted, x) is None
+    assert match(wanted, late(x, factor=2))
+
+
+def test_titles_come_from_partition_and_from_the_graph(x):
+    unchanged = pattern.partition(graft.Network(x), -a, "never made")
+    assert pattern.find_matches(is_op("never made"), unchanged) == []
+    fused = graft.Network(opr.exp(-x)).compile().optimized
+    assert len(pattern.find_matches(is_op("Negate+Exp"), fused)) == 1
