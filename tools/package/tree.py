@@ -4,12 +4,14 @@ import errno
 import json
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from .bundle import Bundle
+from .inventory import read_inventory, remove_leftovers, write_inventory
 from .licences import write_licences
 from .metadata import CHECKOUT, version
 
@@ -71,10 +73,19 @@ def move_into(staged: Path, prefix: Path) -> None:
             beside.replace(target)
 
 
+def replace_installation(staged: Path, prefix: Path) -> None:
+    """Moves the files into place, and only then removes those that an earlier one had besides."""
+    earlier = read_inventory(prefix)
+    write_inventory(staged, files_under(staged))
+    move_into(staged, prefix)
+    for notice in remove_leftovers(prefix, earlier):
+        print(f"dev: {notice}", file=sys.stderr)
+
+
 def install(contents: Contents, prefix: Path) -> str:
     with tempfile.TemporaryDirectory(prefix=".graft-", dir=prefix) as folder:
         staged = Path(folder)
         write_tree(contents, staged, staged / "share/licenses/graft")
         size = sum((staged / place).stat().st_size for place in files_under(staged))
-        move_into(staged, prefix)
+        replace_installation(staged, prefix)
     return f"installed graft {version()} in {prefix} ({size / 1e6:.0f} MB)"
