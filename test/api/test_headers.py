@@ -14,13 +14,20 @@ ROOT = Path.cwd()
 
 
 @pytest.fixture(scope="module")
-def headers(tmp_path_factory):
-    return read_headers(ROOT, tmp_path_factory.mktemp("headers"))
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("headers")
 
 
-def test_every_recorded_fact_holds(headers):
+@pytest.fixture(scope="module")
+def headers(scratch):
+    return read_headers(ROOT, scratch)
+
+
+def test_the_record_is_true_and_complete(headers, scratch):
     assert len(records.recorded(ROOT, "cpp")) > 1000
-    assert records.broken(ROOT, "cpp", cpp_facts(headers)) == []
+    facts = cpp_facts(headers, scratch)
+    assert records.broken(ROOT, "cpp", facts) == []
+    assert records.unrecorded(ROOT, "cpp", facts) == [], "run ./dev api cpp"
 
 
 def test_generated_files_are_current(headers):
@@ -52,6 +59,7 @@ using Size = long;
 struct Base {};
 struct Options : Base {
   int level = 2;
+  long seed;
   bool quiet = false;
 };
 class Model {
@@ -65,6 +73,15 @@ class Model {
  private:
   int secret_;
 };
+class Plotter {
+ public:
+  virtual ~Plotter() = default;
+  virtual void plot(int what) = 0;
+  virtual void flush() {}
+  auto size() const noexcept -> int;
+};
+constexpr double tolerance = 0.5;
+constexpr int max_depth = 8;
 template <class T>
 T twice(T value) { return value + value; }
 }
@@ -76,13 +93,20 @@ def sample_facts(folder, text):
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(source)
-    return cpp_facts(read_headers(folder, folder / "scratch"))
+    return cpp_facts(read_headers(folder, folder / "scratch"), folder / "scratch")
 
 
-def broken_by(folder, old, new):
-    assert old in SAMPLE
-    records.add_to_record(folder, "cpp", sample_facts(folder / "old", SAMPLE))
-    return records.broken(folder, "cpp", sample_facts(folder / "new", SAMPLE.replace(old, new)))
+@pytest.fixture(scope="module")
+def broken_by(tmp_path_factory):
+    root = tmp_path_factory.mktemp("sample")
+    records.add_to_record(root, "cpp", sample_facts(root, SAMPLE))
+
+    def broken(old, new):
+        assert old in SAMPLE
+        facts = sample_facts(tmp_path_factory.mktemp("changed"), SAMPLE.replace(old, new))
+        return records.broken(root, "cpp", facts)
+
+    return broken
 
 
 @pytest.mark.parametrize(
@@ -104,10 +128,23 @@ def broken_by(folder, old, new):
         ("void run", "int run", "Model::run"),
         (" public:", " protected:", "Model::Model"),
         ("T twice(T value)", "T twice(T* value)", "graft::twice"),
+        ("long seed;", "long seed = 1;", "Options::seed = {}"),
+        ("tolerance = 0.5", "tolerance = 0.1", "tolerance = 0.5"),
+        ("  int level", "  Options() {}\n  int level", "Options: is an aggregate"),
+        ("  void run", "  Model(const Model&) = delete;\n  void run", "Model: can be copied"),
+        ("int secret_", "const int secret_", "Model: can be assigned"),
+        ("class Model", "class Model final", "Model: a subclass"),
+        ("virtual ~Plotter", "~Plotter", "virtual destructor"),
+        ("flush() {}", "flush() = 0;", "Plotter: a subclass"),
+        ("flush() {}", "flush() {}\n private:\n  virtual void more() = 0;\n public:", "a subclass"),
+        ("flush()", "flush() noexcept", "Plotter::flush()"),
+        ("(int what)", "(int what, int how = 0)", "Plotter::plot(int)"),
+        ("-> int", "-> long", "Plotter::size()"),
+        ("const noexcept", "const", "noexcept"),
     ],
 )
-def test_a_removal_or_a_change_breaks_the_record(tmp_path, old, new, named):
-    assert named in "\n".join(broken_by(tmp_path, old, new))
+def test_a_removal_or_a_change_breaks_the_record(broken_by, old, new, named):
+    assert named in "\n".join(broken_by(old, new))
 
 
 @pytest.mark.parametrize(
@@ -120,14 +157,20 @@ def test_a_removal_or_a_change_breaks_the_record(tmp_path, old, new, named):
         ("void hidden();", ""),
         ("void poke();", "void poke(int);"),
         ("int secret_;", ""),
+        ("times = 1) const", "times = 1, bool quiet = false) const noexcept"),
+        ("T twice", "constexpr T twice"),
+        ("long seed;", "long seed = 0;"),
+        ("what) = 0;", "what) {}"),
+        ("max_depth = 8", "max_depth = 16"),
         ("value + value", "2 * value"),
     ],
 )
-def test_an_addition_or_an_inner_change_keeps_it(tmp_path, old, new):
-    assert broken_by(tmp_path, old, new) == []
+def test_an_addition_or_an_inner_change_keeps_it(broken_by, old, new):
+    assert broken_by(old, new) == []
 
 
 def test_adding_to_a_record_forgets_nothing(tmp_path):
     assert records.add_to_record(tmp_path, "cpp", {"b", "a"}) == 2
     assert records.add_to_record(tmp_path, "cpp", {"c", "b"}) == 1
     assert records.record_path(tmp_path, "cpp").read_text() == "a\nb\nc\n"
+    assert records.unrecorded(tmp_path, "cpp", {"c", "d"}) == ["d"]

@@ -7,7 +7,8 @@ from types import ModuleType
 import pytest
 
 from tools.api import records
-from tools.api.command_facts import command_facts
+from tools.api.bounds import unmet
+from tools.api.command_facts import command_facts, help_facts
 from tools.api.python_facts import python_facts
 
 ROOT = Path.cwd()
@@ -16,6 +17,7 @@ ROOT = Path.cwd()
 def expect_record(part, facts, example):
     assert example in records.recorded(ROOT, part)
     assert records.broken(ROOT, part, facts) == []
+    assert records.unrecorded(ROOT, part, facts) == [], f"run ./dev api {part}"
 
 
 def test_the_operators_keep_their_inputs_and_attributes():
@@ -26,6 +28,7 @@ def test_the_operators_keep_their_inputs_and_attributes():
 def test_the_command_keeps_its_flags_and_keys(tmp_path):
     facts = command_facts(ROOT / "tools/graft", tmp_path)
     expect_record("command", facts, "graft bench --json: .median_ms")
+    assert "graft check --json: .results[].divergence.pass is a string" in facts
 
 
 def test_the_package_keeps_its_names_and_parameters():
@@ -34,13 +37,24 @@ def test_the_package_keeps_its_names_and_parameters():
 
 SAMPLE = """
 import os
-from typing import TypedDict, Unpack
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypedDict, Unpack
+type _Mode = Literal["fast", "slow"]
 class _Options(TypedDict):
     threads: int
 class Model(Exception):
     size: int
     def run(self, inputs, times=1, *, quiet=False): ...
     def _hidden(self): ...
+    @property
+    def name(self) -> str: ...
+    def __add__(self, other): ...
+    def __hash__(self): ...
+class Type(NamedTuple):
+    dtype: str
+    shape: tuple
+__version__ = "1"
+def find(mode: _Mode, sizes: Sequence[int], tell: Callable[[int], object]) -> "Model | None": ...
 def load(path): ...
 def run(**options: Unpack[_Options]): ...
 """
@@ -53,7 +67,7 @@ def broken_by(old, new):
         return python_facts(module)
 
     assert old in SAMPLE
-    return "\n".join(facts_of(SAMPLE) - facts_of(SAMPLE.replace(old, new)))
+    return "\n".join(unmet(facts_of(SAMPLE), facts_of(SAMPLE.replace(old, new))))
 
 
 @pytest.mark.parametrize(
@@ -61,13 +75,25 @@ def broken_by(old, new):
     [
         ("def load(path): ...", "", "sample.load"),
         ("(path)", "(file)", "argument 0: path"),
-        ("(path)", "(path, mode)", "requires (path)"),
+        ("(path)", "(path, mode)", "requires at most (path)"),
         ("times=1", "times=2", "times=1"),
         ("inputs, times=1, *", "inputs, *, times=1", "argument 1: times"),
         (", *, quiet=False", "", "quiet=False"),
         ("threads", "workers", "run takes threads"),
         ("size: int", "", "Model.size"),
         ("(Exception)", "", "derives from Exception"),
+        (', "slow"', "", "mode may be 'slow'"),
+        ("Sequence[int]", "Sequence[str]", "sizes may be Sequence[int]"),
+        ("[[int]", "[[int | None]", "tell may be"),
+        ("Model | None", "Model | int | None", "find returns"),
+        ("threads: int", "threads: str", "threads may be int"),
+        ("size: int", "size: int | None", "Model.size is"),
+        ("-> str", "-> bytes", "Model.name is"),
+        ("    @property\n", "", "Model.name is an attribute"),
+        ("def __add__(self, other): ...", "__add__ = None", "Model.__add__"),
+        ("def __hash__(self): ...", "__hash__ = None", "Model.__hash__"),
+        ("shape: tuple", "shape: tuple\n    more: int = 0", "unpacks into dtype, shape"),
+        ('__version__ = "1"', "", "__version__"),
     ],
 )
 def test_a_removal_or_a_change_in_python_breaks_the_record(old, new, named):
@@ -76,10 +102,59 @@ def test_a_removal_or_a_change_in_python_breaks_the_record(old, new, named):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("(path)", "(path: str, mode=None)"), ("import os", "def save(): ..."), ("_hidden", "_other")],
+    [
+        ("(path)", "(path: str, mode=None)"),
+        ("import os", "def save(): ..."),
+        ("_hidden", "_other"),
+        ("(path)", "(path=None)"),
+        ('"slow"', '"slow", "careful"'),
+        ("_Mode", "_Speed"),
+        ("Sequence[int]", "Sequence[int | str] | None"),
+        ("Model | None", "Model"),
+        ("self, other", "self, right"),
+        ("*, quiet", "quiet"),
+    ],
 )
 def test_an_addition_in_python_keeps_it(old, new):
     assert broken_by(old, new) == ""
+
+
+HELP = """Train
+graft train [OPTIONS] MODEL CASE...
+
+ARGUMENTS:
+  MODEL                       A file
+  CASE ...                    A folder
+
+OPTIONS:
+  -o,     --output FILE       Write there
+          --wrt NAME ...      Inputs
+          --resume            Go on
+          --loss mse|l1
+                              What to minimize (default
+                              mse)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("-o,", "   ", "-o VALUE"),
+        ("--resume  ", "--resume N", "--resume"),
+        ("NAME ...", "NAME    ", "--wrt takes several"),
+        ("CASE...", "CASE", "argument 1 takes several"),
+        ("mse|l1", "mse|bce", "--loss may be l1"),
+        ("mse)", "l1)", "--loss default mse"),
+        ("A folder", "A folder\n  MORE   Another", "requires at most (CASE; MODEL)"),
+        ("mse|l1", "mse|bce|l1", None),
+        ("CASE...", "[CASE...]", None),
+        ("Go on", "Continue\n          --seed N            For shuffling", None),
+    ],
+)
+def test_only_an_incompatible_change_in_the_command_breaks_the_record(old, new, named):
+    assert old in HELP
+    broken = unmet(help_facts("train", HELP), help_facts("train", HELP.replace(old, new)))
+    assert broken == ([f"graft train {named}"] if named else [])
 
 
 def unknown_names(cell, facts):

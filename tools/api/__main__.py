@@ -37,7 +37,7 @@ def read_facts(part: str, scratch: Path) -> set[str]:
     headers = read_headers(ROOT, scratch)
     for name, text in records.generated_files(ROOT, headers).items():
         write_if_changed(name, text)
-    return cpp_facts(headers)
+    return cpp_facts(headers, scratch)
 
 
 def main() -> int:

@@ -174,11 +174,16 @@ def _system_folders() -> list[str]:
     return [folder.strip() for folder in folders if folder.strip()] + [f"{sys.prefix}/include"]
 
 
-def _parse(root: Path, headers: list[str]) -> cindex.TranslationUnit:
+def _parse(
+    root: Path, headers: list[str], more: str = "", options: int = 0
+) -> cindex.TranslationUnit:
     arguments = ["-xc++", "-std=c++20", "-nostdinc", f"-I{root}"]
     arguments += [f"-isystem{folder}" for folder in _system_folders()]
-    source = "".join(f'#include "{header_list.include_name(header)}"\n' for header in headers)
-    unit = cindex.Index.create().parse("all.cc", arguments, [("all.cc", source)])
+    names = [header_list.include_name(header) for header in headers]
+    # GoogleTest would double the time, and the headers that include it offer nothing themselves.
+    lines = [f'#include "{name}"\n' for name in names if "<gtest/" not in (root / name).read_text()]
+    source = "".join(lines) + more
+    unit = cindex.Index.create().parse("all.cc", arguments, [("all.cc", source)], options)
     errors = [str(found) for found in unit.diagnostics if found.severity >= found.Error]
     if errors:
         raise ValueError("the public headers do not compile:\n" + "\n".join(errors))
@@ -197,8 +202,7 @@ def read_headers(root: Path, scratch: Path) -> list[Header]:
         text = lines[str(copy)] = copy.read_text().splitlines()
         introduction = [line[3:] for line in text[: text.index("#pragma once")]]
         headers[str(copy)] = Header(path, introduction, [])
-    # GoogleTest would double the time, and the headers that include it offer nothing themselves.
-    unit = _parse(scratch, [path for path in paths if "<gtest/" not in (root / path).read_text()])
+    unit = _parse(scratch, paths)
     for cursor in unit.cursor.get_children():
         if cursor.kind == CursorKind.NAMESPACE and cursor.spelling == "graft":
             file = cursor.location.file.name
@@ -206,3 +210,12 @@ def read_headers(root: Path, scratch: Path) -> list[Header]:
     for file, header in headers.items():
         header.declarations += _macros(lines[file])
     return list(headers.values())
+
+
+def evaluate(scratch: Path, headers: list[str], conditions: list[str]) -> list[bool]:
+    """The values of constant expressions, after headers that `read_headers` has copied."""
+    values = "".join(f"answer_{place} = {text},\n" for place, text in enumerate(conditions))
+    source = f"#include <type_traits>\nenum class Answers {{\n{values}}};\n"
+    unit = _parse(scratch, headers, source, cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES)
+    *_, answers = unit.cursor.get_children()
+    return [answer.enum_value != 0 for answer in answers.get_children()]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tools.api import header_list
+from tools.api.bounds import unmet
 from tools.api.declarations import Header
 from tools.api.python_facts import python_facts
 from tools.api.reference import reference_pages
@@ -30,8 +31,13 @@ def add_to_record(root: Path, part: str, facts: Iterable[str]) -> int:
 
 
 def broken(root: Path, part: str, facts: set[str]) -> list[str]:
-    """The recorded facts that are not among `facts`."""
-    return sorted(recorded(root, part) - facts)
+    """The recorded facts that do not follow from `facts`."""
+    return unmet(recorded(root, part), facts)
+
+
+def unrecorded(root: Path, part: str, facts: set[str]) -> list[str]:
+    """Those that could still cease to hold without notice."""
+    return sorted(facts - recorded(root, part))
 
 
 def operator_facts(lister: Path) -> set[str]:
