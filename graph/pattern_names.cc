@@ -28,6 +28,7 @@ struct KnownWords {
 };
 
 KnownWords& known_words() {
+  const dnn::ForkBarrier barrier;
   static KnownWords instance;
   return instance;
 }
