@@ -97,6 +97,7 @@ graft_library(
     ],
     implementation_deps = [
         ":graft_container",
+        ":limits",
         "//opr",
     ],
     deps = [

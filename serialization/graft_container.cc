@@ -45,6 +45,24 @@ size_t expanded_size(const stored::Node& node, std::span<const size_t> graph_siz
   return size;
 }
 
+void check_node_count(size_t count) {
+  if (count <= max_nodes) return;
+  fail<UnsupportedError>("it has more than ", max_nodes, " nodes, counting each use of a subgraph");
+}
+
+using Tables = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::Table>>;
+
+// The list in a field of `table`, if it lies within the buffer; or null. Its items are not
+// verified.
+const Tables* verified_list(flatbuffers::Verifier& verifier, const flatbuffers::Table* table,
+                            flatbuffers::voffset_t field) {
+  if (!table->VerifyTableStart(verifier) || !table->VerifyOffsetRequired(verifier, field)) {
+    return nullptr;
+  }
+  const auto* list = table->GetPointer<const Tables*>(field);
+  return verifier.VerifyVector(list) && verifier.EndTable() ? list : nullptr;
+}
+
 }  // namespace
 
 Header Header::of(Bytes graph, uint64_t weight_bytes) {
@@ -71,6 +89,10 @@ Header read_header(const InputFile& file) {
   if (header.version == 0 || header.weights_offset() > header.file_bytes) {
     file.reject("is damaged: its header is invalid");
   }
+  if (header.graph_bytes > max_graph_bytes) {
+    fail<UnsupportedError>(file.name(), " has a graph of ", header.graph_bytes,
+                           " bytes without its weights, and the limit is ", max_graph_bytes);
+  }
   if (header.weights_offset() <= bytes.size() &&
       header.checksum != checksum_of(header, bytes.subspan(sizeof header, header.graph_bytes))) {
     file.reject("is damaged: its graph does not match its checksum");
@@ -82,16 +104,31 @@ Header read_header(const InputFile& file) {
   return header;
 }
 
+void check_node_lists(Bytes graph) {
+  flatbuffers::Verifier::Options options;
+  options.max_tables = UINT32_MAX;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(graph.data()), graph.size(),
+                                 options);
+  if (verifier.VerifyOffset<flatbuffers::uoffset_t>(0) == 0) return;
+  const Tables* graphs = verified_list(
+      verifier, flatbuffers::GetRoot<flatbuffers::Table>(graph.data()), stored::Model::VT_GRAPHS);
+  if (graphs == nullptr) return;
+  size_t total = 0;
+  for (const flatbuffers::Table* one : *graphs) {
+    const Tables* nodes = verified_list(verifier, one, stored::Graph::VT_NODES);
+    if (nodes == nullptr) return;
+    // No valid graph is empty.
+    check_node_count(total += std::max<size_t>(nodes->size(), 1));
+  }
+}
+
 void check_limits(const stored::Model& model) {
   std::vector<size_t> graph_sizes;
   size_t total = 0;
   for (const stored::Graph* graph : *model.graphs()) {
     const size_t before = total;
     for (const stored::Node* node : *graph->nodes()) {
-      total += expanded_size(*node, graph_sizes);
-      if (total <= max_nodes) continue;
-      fail<UnsupportedError>("it has more than ", max_nodes,
-                             " nodes, counting each use of a subgraph");
+      check_node_count(total += expanded_size(*node, graph_sizes));
     }
     graph_sizes.push_back(total - before);
   }

@@ -41,6 +41,10 @@ static_assert(sizeof(Header) == 32);
 /// Throws unless the file is of this format and version, whole, and has an undamaged graph.
 Header read_header(const InputFile& file);
 
+/// Throws `UnsupportedError` if the lists of nodes are longer than the limit. It reads no node, and
+/// `graph` need not be verified: what is malformed is left to the verifier.
+void check_node_lists(Bytes graph);
+
 /// Throws `UnsupportedError` if a verified graph passes the limits on nodes or attributes.
 void check_limits(const stored::Model& model);
 

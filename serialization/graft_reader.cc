@@ -22,7 +22,7 @@ const flatbuffers::Vector<T>& all(const flatbuffers::Vector<T>* list) {
 }
 
 const stored::Model& verified_model(Bytes graph) {
-  GRAFT_CHECK(graph.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "its graph is too large");
+  container::check_node_lists(graph);
   flatbuffers::Verifier::Options options;
   options.max_tables = graph.size() / 4;
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(graph.data()), graph.size(),

@@ -6,6 +6,7 @@
 #include "graft/serialization/graft_container.h"
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/graft_generated.h"
+#include "graft/serialization/limits.h"
 
 namespace graft::serialization {
 namespace {
@@ -58,6 +59,7 @@ class Writer {
     const uint64_t weight_bytes = finish_model(container::block_checksums(weights, 0));
     const Bytes graph = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     // What could not be loaded is not written.
+    expect_room(0);
     container::check_limits(*stored::GetModel(graph.data()));
     const auto header = container::Header::of(graph, weight_bytes);
 
@@ -87,9 +89,8 @@ class Writer {
 
   // FlatBuffers aborts at 2 GB, so everything of a size that users choose is announced here.
   void expect_room(size_t bytes) const {
-    constexpr size_t largest = size_t{1} << 30;
-    GRAFT_CHECK(builder_.GetSize() + bytes <= largest, "expected a graph of at most ", largest,
-                " bytes without its tensors, got more");
+    GRAFT_CHECK(builder_.GetSize() + bytes <= max_graph_bytes, "expected a graph of at most ",
+                max_graph_bytes, " bytes without its tensors, got more");
   }
 
   Offset<flatbuffers::String> text(std::string_view value) {

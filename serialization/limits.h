@@ -18,6 +18,9 @@ inline constexpr int max_nesting = 100;
 /// The attributes of one node.
 inline constexpr size_t max_attributes = 1024;
 
+/// A `.graft` file without its weights.
+inline constexpr size_t max_graph_bytes = size_t{1} << 30;
+
 /// How often an importer may translate a model's nodes on average. It goes through the body of a
 /// loop until the shapes settle, and through a graph attribute wherever a function refers to it.
 inline constexpr size_t max_translations = 100;

@@ -71,6 +71,26 @@ class Limits : public testing::Test {
           stored::CreateGraphDirect(builder, &nodes, &no_inputs, &no_outputs, &no_entries));
     }
     builder.Finish(stored::CreateModelDirect(builder, &no_tensors, &graphs));
+    return graft_file(builder);
+  }
+
+  // Its graphs list `counts` nodes, none of which is there.
+  static std::string graft_with_lists(const std::vector<size_t>& counts) {
+    flatbuffers::FlatBufferBuilder builder;
+    std::vector<flatbuffers::Offset<stored::Graph>> graphs;
+    for (const size_t count : counts) {
+      uint32_t* offsets = nullptr;
+      const auto nodes = builder.CreateUninitializedVector(count, &offsets);
+      std::memset(offsets, 0x7f, count * sizeof(uint32_t));
+      const flatbuffers::uoffset_t empty = builder.CreateVector(std::vector<uint32_t>()).o;
+      graphs.push_back(stored::CreateGraph(builder, nodes.o, empty, empty, empty));
+    }
+    const std::vector<flatbuffers::Offset<stored::Tensor>> no_tensors;
+    builder.Finish(stored::CreateModelDirect(builder, &no_tensors, &graphs));
+    return graft_file(builder);
+  }
+
+  static std::string graft_file(const flatbuffers::FlatBufferBuilder& builder) {
     const std::span graph(builder.GetBufferPointer(), builder.GetSize());
     const auto header = serialization::container::Header::of(std::as_bytes(graph), 0);
     std::string file(reinterpret_cast<const char*>(&header), sizeof header);
@@ -115,6 +135,20 @@ TEST_F(Limits, TooManyGraftNodesAreRefusedWithEachUseOfASubgraphCounted) {
   EXPECT_THAT(running(nested_graft(2, 1447)),
               fails_with<Error>("expected one of the first 0 graphs"));
   EXPECT_THAT(running(nested_graft(30, 2)), fails_with<Error>(too_many_nodes));
+}
+
+TEST_F(Limits, TooManyGraftNodesAreRefusedBeforeAnyIsRead) {
+  EXPECT_THAT(running(graft_with_lists({max_nodes + 1})), fails_with<Error>(too_many_nodes));
+  EXPECT_THAT(running(graft_with_lists({max_nodes - 1, 2})), fails_with<Error>(too_many_nodes));
+  EXPECT_THAT(running(graft_with_lists({max_nodes})), fails_with<Error>("not a valid FlatBuffer"));
+}
+
+TEST_F(Limits, ALargeGraftGraphIsRefusedByItsHeader) {
+  serialization::container::Header header = serialization::container::Header::of({}, 0);
+  header.graph_bytes = serialization::max_graph_bytes + 1;
+  header.file_bytes = header.weights_offset();
+  EXPECT_THAT(running(std::string(reinterpret_cast<const char*>(&header), sizeof header)),
+              fails_with<Error>("the limit is 1073741824"));
 }
 
 TEST_F(Limits, TooManyPaddleOperatorsAreRefused) {
