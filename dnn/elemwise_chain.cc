@@ -142,6 +142,13 @@ Kernel bind_tiled_chain(const ElemwiseChain::Param& param, const Problem& proble
     kernel.workspace_bytes = std::max(kernel.workspace_bytes, scratch + stage.scratch_bytes());
     kernel.held_bytes += stage.held_bytes();
   }
+  // Nearly all have one stage, which then lies in the closure itself.
+  if (stages.size() == 1) {
+    kernel.run = [scratch, stage = std::move(stages[0])](const KernelArgs& args) {
+      stage(args, args.workspace + scratch);
+    };
+    return kernel;
+  }
   kernel.run = [scratch, stages = std::move(stages)](const KernelArgs& args) {
     for (const ChainStage& stage : stages) stage(args, args.workspace + scratch);
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/appending_loop.h"
@@ -44,11 +45,10 @@ std::optional<opr::AppendingLoopParam> as_appending(const opr::LoopParam& loop) 
 }
 
 void append_in_loops(Network& network, const CompileOptions& /*options*/) {
-  const auto is_loop = [](const OperatorNode& node) { return node.same_type<opr::Loop>(); };
-  if (std::ranges::none_of(network.graph->nodes(), is_loop)) return;
+  if (!may_hold<opr::Loop>(network)) return;
   Rewriter rewriter(network);
   rewriter.run([&](const OperatorNode& node) -> SymbolVarArray {
-    if (!is_loop(node)) return {};
+    if (!node.same_type<opr::Loop>()) return {};
     const auto param = as_appending(node.cast_final_safe<opr::Loop>().param());
     if (!param) return {};
     const auto is_scalar = [&](int64_t i) {

@@ -97,10 +97,7 @@ Rule attention_rule(size_t nr_masks, bool zero_nan) {
 }
 
 void fuse_attention(Network& network, const CompileOptions& options) {
-  const auto is_relevant = [](const OperatorNode& node) {
-    return is_any<opr::Softmax, opr::Attention>(node);
-  };
-  if (std::ranges::none_of(network.graph->nodes(), is_relevant)) return;
+  if (!may_hold<opr::Softmax, opr::Attention>(network)) return;
   std::vector<Rule> rules = attention_operand_rules();
   for (size_t nr_masks = 0; nr_masks <= opr::Attention::most_masks; ++nr_masks) {
     for (const bool zero_nan : {false, true}) rules.push_back(attention_rule(nr_masks, zero_nan));

@@ -123,10 +123,7 @@ class Simplifier {
 };
 
 void simplify_control_flow(Network& network, const CompileOptions& options) {
-  const auto is_control_flow = [](const OperatorNode& node) {
-    return is_any<opr::If, opr::Loop>(node);
-  };
-  if (std::ranges::none_of(network.graph->nodes(), is_control_flow)) return;
+  if (!may_hold<opr::If, opr::Loop>(network)) return;
   while (Simplifier(network, options).run()) fold_constants(network, options);
 }
 

@@ -288,6 +288,7 @@ Rule average_rule() {
 }
 
 void lower_quantized(Network& network, const CompileOptions& options) {
+  if (!may_hold<Dequantize, opr::IntegerMatrixMul, opr::IntegerConvolution>(network)) return;
   const auto is_integer_node = [](const OperatorNode* node) {
     return is_any<Dequantize, opr::IntegerMatrixMul, opr::IntegerConvolution>(*node);
   };

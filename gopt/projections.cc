@@ -119,7 +119,16 @@ struct Siblings {
     return all.build();
   }
 
+  void add(const Product& product) {
+    const int64_t end = nr_columns + product.channels().value();
+    columns[&product.original.owner()] = {std::exchange(nr_columns, end), end};
+    members.push_back(product);
+  }
+
   std::vector<Product> members;
+  // Where each member's part of the result begins and ends.
+  std::unordered_map<const OperatorNode*, std::pair<int64_t, int64_t>> columns;
+  int64_t nr_columns = 0;
   SymbolVar merged;
 };
 
@@ -132,36 +141,34 @@ bool is_worth_merging(const Product& product, const Rewriter& readers) {
 }
 
 void merge_projections(Network& network, const CompileOptions& options) {
+  if (!may_hold<opr::MatrixMul, opr::MatrixMulBias>(network)) return;
   Rewriter rewriter(network);
   std::unordered_map<const VarNode*, Siblings> by_input;
   bool has_siblings = false;
   for (const OperatorNode* node : rewriter.nodes()) {
     const std::optional<Product> product = as_projection(node->output());
     if (!product || !is_worth_merging(*product, rewriter)) continue;
-    std::vector<Product>& members = by_input[product->x.node()].members;
-    if (members.empty() || can_merge(members[0], *product)) members.push_back(*product);
-    has_siblings = has_siblings || members.size() > 1;
+    Siblings& siblings = by_input[product->x.node()];
+    if (siblings.members.empty() || can_merge(siblings.members[0], *product))
+      siblings.add(*product);
+    has_siblings = has_siblings || siblings.members.size() > 1;
   }
   if (!has_siblings) return;
   rewriter.run([&](const OperatorNode& node) -> SymbolVarArray {
     const auto found = node.inputs().empty() ? by_input.end() : by_input.find(node.input(0).node());
     if (found == by_input.end() || found->second.members.size() < 2) return {};
     Siblings& siblings = found->second;
-    int64_t begin = 0;
-    for (const Product& member : siblings.members) {
-      const int64_t end = begin + member.channels().value();
-      if (member.original == node.output()) {
-        if (!siblings.merged) siblings.merged = siblings.merge(rewriter.get(member.x));
-        return {opr::Slice::make(siblings.merged, {{.axis = -1, .start = begin, .end = end}})};
-      }
-      begin = end;
-    }
-    return {};
+    const auto own = siblings.columns.find(&node);
+    if (own == siblings.columns.end()) return {};
+    if (!siblings.merged) siblings.merged = siblings.merge(rewriter.get(node.input(0)));
+    const auto [begin, end] = own->second;
+    return {opr::Slice::make(siblings.merged, {{.axis = -1, .start = begin, .end = end}})};
   });
   rewrite(network, attention_operand_rules(), RewriteOptions::in_pass(options));
 }
 
 void tie_embeddings(Network& network, const CompileOptions& options) {
+  if (!may_hold<opr::Gather>(network)) return;
   std::unordered_set<const VarNode*> tables;
   for (const OperatorNode* node : network.nodes()) {
     const std::optional<Product> product = as_projection(node->output());

@@ -204,10 +204,7 @@ class EarlyPooling {
 };
 
 void fuse_training_norms(Network& network, const CompileOptions& options) {
-  const auto trains = [](const OperatorNode& node) {
-    return is_any<opr::BatchNormTraining, opr::BatchNormBackward>(node);
-  };
-  if (std::ranges::none_of(network.graph->nodes(), trains)) return;
+  if (!may_hold<opr::BatchNormTraining, opr::BatchNormBackward>(network)) return;
   split_statistics(network);
   rewrite(network, {residual_rule(), clip_rule()}, RewriteOptions::in_pass(options));
   fuse_gates(network);

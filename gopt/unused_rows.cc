@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graft/gopt/numbers.h"
+#include "graft/graph/node_queries.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
 #include "graft/opr/fused_products.h"
@@ -156,11 +157,14 @@ class RowPruner {
   std::unordered_map<const VarNode*, SymbolVar> pruned_;
 };
 
+void prune_rows(Network& network, const CompileOptions& /*options*/) {
+  if (may_hold<opr::MatrixMul, opr::MatrixMulBias>(network)) RowPruner(network).run();
+}
+
 }  // namespace
 
 // It comes after the epilogues, since sizes that were provably equal may not be once sliced.
 GRAFT_REGISTER_PASS({"prune_rows", "Multiplies only the rows that a later slice keeps.", 2,
-                     Pass::fusion + 33,
-                     [](Network& network, const CompileOptions&) { RowPruner(network).run(); }});
+                     Pass::fusion + 33, prune_rows});
 
 }  // namespace graft::gopt

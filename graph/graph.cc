@@ -5,9 +5,9 @@
 #include "graft/dnn/float_mode.h"
 #include "graft/graph/error_context.h"
 #include "graft/graph/facts.h"
-#include "graft/graph/hash.h"
 #include "graft/graph/infer_outputs.h"
 #include "graft/graph/limit_checks.h"
+#include "graft/graph/node_table.h"
 
 namespace graft {
 namespace {
@@ -57,11 +57,12 @@ std::vector<Facts> infer_examples(const Operator& op, const SymbolVarArray& inpu
 void charge_for_node(std::shared_ptr<MemoryCharge>& charge, const OperatorNode& node,
                      size_t nr_outputs) {
   if (tightest_memory_limit() == SIZE_MAX) return;
-  // The operator and the entry among the pure nodes. The outputs have names like the node's.
+  // The operator and its entries in the table. The outputs have names like the node's.
   constexpr size_t typical_heap_bytes = 256;
   if (charge == nullptr) charge = std::make_shared<MemoryCharge>();
   charge->grow_to(charge->bytes() + sizeof(OperatorNode) + typical_heap_bytes +
-                  2 * node.name().size() + node.inputs().size() * sizeof(SymbolVar) +
+                  2 * node.name().size() +
+                  node.inputs().size() * (sizeof(SymbolVar) + sizeof(NodeTable::Edge)) +
                   nr_outputs * sizeof(VarNode));
 }
 
@@ -75,21 +76,32 @@ ComputingGraph::Origin::Origin(ComputingGraph& graph, const OperatorNode& replac
   sequence_ = replaced.sequence();
 }
 
-const OperatorNode* ComputingGraph::find_identical(uint64_t hash, const Operator& op,
-                                                   const SymbolVarArray& inputs) const {
-  for (auto [entry, last] = pure_nodes_.equal_range(hash); entry != last; ++entry) {
-    const OperatorNode& node = *entry->second;
-    if (node.inputs() == inputs && node.type_name() == op.describe().name &&
-        (&node.op() == &op || op.same_as(node.op()))) {
-      return &node;
-    }
-  }
-  return nullptr;
-}
-
 const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
                                            const SymbolVarArray& inputs,
                                            const OperatorNodeConfig& config) {
+  return add(std::move(op), inputs, config, nullptr);
+}
+
+void ComputingGraph::add_outputs(OperatorNode& node, std::span<Facts> facts,
+                                 std::span<Facts> examples) {
+  node.outputs_.reserve(facts.size());
+  for (size_t i = 0; i < facts.size(); ++i) {
+    if (var_blocks_.empty() || var_blocks_.back().size() == var_blocks_.back().capacity()) {
+      var_blocks_.emplace_back().reserve(std::clamp<size_t>(nr_vars_, 4, 256));
+    }
+    VarNode& var = var_blocks_.back().emplace_back();
+    var.owner_ = &node;
+    var.index_ = i;
+    var.id_ = nr_vars_++;
+    var.facts_ = std::move(facts[i]);
+    if (i < examples.size()) var.example_ = std::make_unique<Facts>(std::move(examples[i]));
+    node.outputs_.emplace_back(&var);
+  }
+}
+
+const OperatorNode& ComputingGraph::add(std::shared_ptr<const Operator> op, SymbolVarArray given,
+                                        const OperatorNodeConfig& config,
+                                        const OperatorNode* original) {
   const dnn::PlainFloatMode float_mode;
   check_stop();
   OperatorNode node;
@@ -98,15 +110,19 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
   node.sequence_ = origin_ != nullptr && origin_->sequence_ ? *origin_->sequence_ : next_sequence_;
   node.name_ = config.name().empty() && origin_ != nullptr ? origin_->name_ : config.name();
   node.op_ = std::move(op);
-  node.inputs_ = inputs;
+  node.inputs_ = std::move(given);
+  const SymbolVarArray& inputs = node.inputs_;
 
-  uint64_t hash = hash_combine(std::hash<std::string_view>()(node.type_name()), node.op().hash());
+  const NodeTable::Digest digest = original != nullptr
+                                       ? original->graph_->table_->digest(original->id_)
+                                       : NodeTable::digest_of(node.op());
+  uint64_t hash = 0;
   std::vector<Facts> facts;
   std::vector<Facts> examples;
   try {
     check_inputs(*this, node.op(), inputs);
-    for (const SymbolVar input : inputs) hash = hash_combine(hash, input->id());
-    if (const OperatorNode* existing = find_identical(hash, node.op(), inputs)) {
+    hash = NodeTable::hash_of(digest, inputs);
+    if (const OperatorNode* existing = table_->find(hash, node.op(), inputs)) {
       if (existing->outputs().size() == 1) existing->output()->add_name(config.name());
       return *existing;
     }
@@ -122,17 +138,14 @@ const OperatorNode& ComputingGraph::insert(std::shared_ptr<const Operator> op,
 
   next_sequence_ = std::max(next_sequence_, node.sequence_ + 1);
   OperatorNode& stored = nodes_.emplace_back(std::move(node));
-  for (size_t i = 0; i < facts.size(); ++i) {
-    VarNode& var = vars_.emplace_back();
-    var.owner_ = &stored;
-    var.index_ = i;
-    var.id_ = vars_.size() - 1;
-    var.facts_ = std::move(facts[i]);
-    if (i < examples.size()) var.example_ = std::make_unique<Facts>(std::move(examples[i]));
-    stored.outputs_.emplace_back(&var);
+  try {
+    add_outputs(stored, facts, examples);
+    if (facts.size() == 1) stored.output()->add_name(config.name());
+    table_->add(stored, digest, hash);
+  } catch (...) {
+    nodes_.pop_back();
+    throw;
   }
-  if (facts.size() == 1) stored.output()->add_name(config.name());
-  if (stored.op().traits().is_pure()) pure_nodes_.emplace(hash, &stored);
   return stored;
 }
 
@@ -140,7 +153,7 @@ std::shared_ptr<ComputingGraph> ComputingGraph::make() {
   return std::make_shared<ComputingGraph>();
 }
 
-ComputingGraph::ComputingGraph() = default;
+ComputingGraph::ComputingGraph() : table_(std::make_unique<NodeTable>()) {}
 ComputingGraph::~ComputingGraph() = default;
 
 }  // namespace graft

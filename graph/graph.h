@@ -19,6 +19,7 @@ namespace graft {
 
 class Function;
 class MemoryCharge;
+class NodeTable;
 
 /// Owns nodes, which are only ever added. One thread at a time may add to it.
 class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
@@ -40,7 +41,9 @@ class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
 
   /// Every node that was ever added, by id.
   const std::deque<OperatorNode>& nodes() const { return nodes_; }
-  size_t nr_vars() const { return vars_.size(); }
+  size_t nr_vars() const { return nr_vars_; }
+  /// Internal.
+  const NodeTable& table() const { return *table_; }
 
   /// What the next `compile` uses.
   CompileOptions& options() { return options_; }
@@ -68,12 +71,18 @@ class ComputingGraph : public std::enable_shared_from_this<ComputingGraph> {
   };
 
  private:
-  const OperatorNode* find_identical(uint64_t hash, const Operator& op,
-                                     const SymbolVarArray& inputs) const;
+  friend class Rewriter;
+
+  // `original`, unless it is null, is a node of any graph that has the same operator.
+  const OperatorNode& add(std::shared_ptr<const Operator> op, SymbolVarArray given,
+                          const OperatorNodeConfig& config, const OperatorNode* original);
+  void add_outputs(OperatorNode& node, std::span<Facts> facts, std::span<Facts> examples);
 
   std::deque<OperatorNode> nodes_;
-  std::deque<VarNode> vars_;
-  std::unordered_multimap<uint64_t, const OperatorNode*> pure_nodes_;
+  // No block outgrows its capacity, so the variables stay where they are.
+  std::vector<std::vector<VarNode>> var_blocks_;
+  size_t nr_vars_ = 0;
+  std::unique_ptr<NodeTable> table_;
   const Origin* origin_ = nullptr;
   size_t next_sequence_ = 0;
   CompileOptions options_;

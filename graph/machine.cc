@@ -13,6 +13,46 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// With this many steps, their closures and small operands no longer stay in the cache from one run
+// to the next.
+constexpr size_t fewest_prefetched_steps = 2048;
+
+// Asks for the memory of each step a little before its turn.
+class Prefetcher {
+ public:
+  Prefetcher(const Machine& machine, const Segment& segment)
+      : machine_(machine), place_(segment.places.data()) {
+    if (segment.steps.size() < fewest_prefetched_steps) return;
+    rest_ = segment.steps;
+    for (int i = 0; i < steps_ahead; ++i) advance();
+  }
+
+  void advance() {
+    if (rest_.empty()) return;
+    const Segment::Step& step = rest_.front();
+    // A `std::function` starts with the address of a closure on the heap. With a small closure this
+    // is no address, and a prefetch does not mind.
+    const char* closure = nullptr;
+    std::memcpy(static_cast<void*>(&closure), static_cast<const void*>(&step.run), sizeof closure);
+    for (size_t at = 0; at < closure_bytes; at += 64) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(closure) + at));
+    }
+    const size_t count = step.nr_inputs + step.nr_outputs;
+    for (size_t i = 0; i < count; ++i) __builtin_prefetch(machine_.address(place_[i]));
+    place_ += count + 2;
+    rest_ = rest_.subspan(1);
+  }
+
+ private:
+  static constexpr int steps_ahead = 6;
+  static constexpr size_t closure_bytes = 256;
+
+  const Machine& machine_;
+  std::span<const Segment::Step> rest_;
+  const Place* place_;
+};
+
 }  // namespace
 
 Machine::Machine(const Schedule& schedule) : schedule_(&schedule), slots_(schedule.nr_slots) {}
@@ -23,13 +63,16 @@ void* Machine::address(Place place) const {
 }
 
 void Machine::begin_run() {
-  for (const SymbolVar parameter : schedule_->parameters) {
-    Weight& weight = *parameter.owner().op().source()->weight;
-    GRAFT_CHECK(!weight.is_shared_with_user() || weight.value().layout() == weight.layout(),
-                "expected the parameter ", quote(parameter.name()), " to stay ", weight.layout(),
-                ", got ", weight.value().layout());
-    set_slot((*schedule_)[parameter].slot, weight.value().raw_ptr());
-    if ((*schedule_)[parameter].is_updated) weight.mark_changed();
+  Slot slot = schedule_->first_parameter_slot;
+  for (const auto& [var, weight, is_updated] : schedule_->parameters) {
+    GRAFT_CHECK(!weight->is_shared_with_user() || weight->value().layout() == weight->layout(),
+                "expected the parameter ", quote(var.name()), " to stay ", weight->layout(),
+                ", got ", weight->value().layout());
+    set_slot(slot++, weight->value().raw_ptr());
+  }
+  // Apart, since each atomic step would make the loop above wait for its misses one by one.
+  for (const auto& [var, weight, is_updated] : schedule_->parameters) {
+    if (is_updated) weight->mark_changed();
   }
 }
 
@@ -97,7 +140,9 @@ void Machine::run(const Segment& segment, bool is_first, int threads, const Obse
   const Place* place = segment.places.data();
   const Segment::Step* stoppable_end = segment.steps.data();
   if (can_be_stopped()) stoppable_end += std::min(segment.first_update, segment.steps.size());
+  Prefetcher prefetcher(*this, segment);
   for (const Segment::Step& step : segment.steps) {
+    prefetcher.advance();
     if (&step < stoppable_end) check_stop();
     const size_t count = step.nr_inputs + step.nr_outputs;
     for (size_t i = 0; i < count + 2; ++i) pointers[i] = address(*place++);

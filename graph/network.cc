@@ -1,92 +1,17 @@
 #include "graft/graph/network.h"
 
 #include <algorithm>
-#include <queue>
 
-#include "graft/graph/operator.h"
+#include "graft/graph/node_table.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/suggestion.h"
 
 namespace graft {
-namespace {
-
-using Nodes = std::vector<const OperatorNode*>;
-
-bool comes_before(const OperatorNode* a, const OperatorNode* b) {
-  return std::pair(a->sequence(), a->id()) < std::pair(b->sequence(), b->id());
-}
-
-// The nodes that `vars` need, by id.
-Nodes ancestors_of(const SymbolVarArray& vars) {
-  std::vector<const OperatorNode*> by_id;
-  for (const SymbolVar var : vars) {
-    GRAFT_CHECK(&var.graph() == &vars.front().graph(), "the variables ", quote(var.name()), " and ",
-                quote(vars.front().name()), " belong to different graphs");
-    by_id.resize(std::max(by_id.size(), var.owner().id() + 1));
-    by_id[var.owner().id()] = &var.owner();
-  }
-  for (size_t id = by_id.size(); id-- > 0;) {
-    if (by_id[id] == nullptr) continue;
-    for (const SymbolVar input : by_id[id]->inputs()) {
-      const OperatorNode* owner = input.node()->owner_opr();
-      by_id[owner->id()] = owner;
-    }
-  }
-  std::erase(by_id, nullptr);
-  return by_id;
-}
-
-// Always takes the first node whose inputs are there. `nodes` are sorted by `comes_before`, so only
-// the few that come before one of their inputs have to wait.
-Nodes after_their_inputs(const Nodes& nodes, size_t nr_ids) {
-  Nodes order;
-  order.reserve(nodes.size());
-  std::vector<bool> is_done(nr_ids);
-  // By the id of the input that they wait for, with the number of inputs before that one.
-  using Waiter = std::pair<const OperatorNode*, size_t>;
-  std::unordered_map<size_t, std::vector<Waiter>> waiting;
-  const auto later = [](const Waiter& a, const Waiter& b) {
-    return comes_before(b.first, a.first);
-  };
-  std::priority_queue<Waiter, std::vector<Waiter>, decltype(later)> woken(later);
-  for (const OperatorNode* next : nodes) {
-    if (is_done[next->id()]) continue;
-    for (woken.emplace(next, 0); !woken.empty();) {
-      auto [node, checked] = woken.top();
-      woken.pop();
-      const SymbolVarArray& inputs = node->inputs();
-      for (; checked < inputs.size(); ++checked) {
-        const OperatorNode* input = inputs[checked].node()->owner_opr();
-        if (is_done[input->id()]) continue;
-        if (!input->inputs().empty()) break;
-        // A constant that a later node made first is no reason to wait.
-        order.push_back(input);
-        is_done[input->id()] = true;
-      }
-      if (checked < inputs.size()) {
-        waiting[inputs[checked].owner().id()].emplace_back(node, checked);
-        continue;
-      }
-      order.push_back(node);
-      is_done[node->id()] = true;
-      if (waiting.empty()) continue;
-      if (const auto entry = waiting.extract(node->id())) {
-        for (const Waiter& waiter : entry.mapped()) woken.push(waiter);
-      }
-    }
-  }
-  return order;
-}
-
-}  // namespace
 
 std::vector<const OperatorNode*> topological_order(const SymbolVarArray& vars) {
-  Nodes nodes = ancestors_of(vars);
-  // A node's inputs have smaller ids. After a clone, the order is that of the ids already.
-  if (std::ranges::is_sorted(nodes, comes_before)) return nodes;
-  const size_t nr_ids = nodes.back()->id() + 1;
-  std::ranges::stable_sort(nodes, {}, &OperatorNode::sequence);
-  return after_their_inputs(nodes, nr_ids);
+  if (vars.empty()) return {};
+  const NodeTable& table = vars.front().graph().table();
+  return table.nodes(table.order(vars));
 }
 
 Network Network::of(const SymbolVarArray& outputs) {

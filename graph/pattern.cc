@@ -108,18 +108,24 @@ Pattern operator|(const Pattern& a, const Pattern& b) {
 Pattern wildcard() { return make({}); }
 
 Pattern is_op(std::string name) {
-  PatternNode node = *is_op([name](const Operator& op) {
-                        return op.describe().name == name || op.title() == name;
-                      }).node();
+  const auto test = [name](const Operator& op) {
+    return op.describe().name == name || op.title() == name;
+  };
+  PatternNode node = *detail::is_op_called(name, test).node();
   node.name = std::move(name);
   return make(std::move(node));
 }
 
 Pattern is_op(std::function<bool(const Operator&)> test) {
   GRAFT_CHECK(test != nullptr, "expected a test of operators, got an empty function");
-  return make({Kind::Operator, [test = std::move(test)](SymbolVar var) {
-                 return var->index() == 0 && test(var.owner().op());
-               }});
+  return detail::is_op_called("", std::move(test));
+}
+
+Pattern detail::is_op_called(std::string name, std::function<bool(const Operator&)> test) {
+  auto fits = [test = std::move(test)](SymbolVar var) {
+    return var->index() == 0 && test(var.owner().op());
+  };
+  return make({.kind = Kind::Operator, .test = std::move(fits), .required_name = std::move(name)});
 }
 
 Pattern is_var(std::string name) {

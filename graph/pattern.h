@@ -72,15 +72,22 @@ Pattern wildcard();
 Pattern is_op(std::string name);
 /// The same for the operators that `test` accepts.
 Pattern is_op(std::function<bool(const Operator&)> test);
+
+namespace detail {
+// `test` accepts only operators that have this name or title.
+Pattern is_op_called(std::string name, std::function<bool(const Operator&)> test);
+}  // namespace detail
+
 /// The same for the operator `Op`, if `test` is empty or accepts its parameters.
 template <class Op>
 Pattern is_op(std::function<bool(const typename Op::Param&)> test = nullptr) {
-  return is_op([test = std::move(test)](const Operator& op) {
-    // The names rule out most nodes faster than the cast would.
-    const auto* typed =
-        op.describe().name == Op::signature.name ? dynamic_cast<const Op*>(&op) : nullptr;
-    return typed != nullptr && (!test || test(typed->param()));
-  });
+  return detail::is_op_called(
+      std::string(Op::signature.name), [test = std::move(test)](const Operator& op) {
+        // The names rule out most nodes faster than the cast would.
+        const auto* typed =
+            op.describe().name == Op::signature.name ? dynamic_cast<const Op*>(&op) : nullptr;
+        return typed != nullptr && (!test || test(typed->param()));
+      });
 }
 
 /// An input or a parameter, called `name` unless that is empty.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graft/graph/node_table.h"
 #include "graft/graph/pattern_names.h"
 #include "graft/graph/pattern_node.h"
 #include "graft/graph/rewriter.h"
@@ -76,6 +77,21 @@ bool has_operators_of(const Pattern& pattern, SymbolVar var) {
   if (inputs.size() < 2) return inputs.empty() || fits(0, 0);
   return (fits(0, 0) && fits(1, 1)) ||
          (var.owner().op().traits().commutative && fits(0, 1) && fits(1, 0));
+}
+
+bool has_operators_of(const Pattern& pattern, const ComputingGraph& graph) {
+  const PatternNode& node = *pattern.node();
+  const auto is_there = [&](const Pattern& part) { return has_operators_of(part, graph); };
+  switch (node.kind) {
+    case Kind::Operator:
+      return node.required_name.empty() || graph.table().may_hold(node.required_name);
+    case Kind::Either:
+      return std::ranges::any_of(node.parts, is_there);
+    case Kind::Dominates:
+      return is_there(node.parts[2]);
+    default:
+      return std::ranges::all_of(node.parts, is_there);
+  }
 }
 
 Matcher::Matcher(const Pattern& pattern, std::shared_ptr<const GraphView> view) {

@@ -22,6 +22,8 @@ class GraphView {
 
 /// False only if `pattern` cannot fit `var`, judged by the operators alone. Asks no predicate.
 bool has_operators_of(const Pattern& pattern, SymbolVar var);
+/// False only if that holds for every variable of the graph. Looks at no node.
+bool has_operators_of(const Pattern& pattern, const ComputingGraph& graph);
 
 /// Backtracks over alternatives and over the order of commutative operands.
 class Matcher {

@@ -29,6 +29,8 @@ struct PatternNode {
   Pattern::Predicate test;
   std::vector<Pattern> parts;
   size_t index = 0;
+  /// Unless it is empty, an `Operator` fits only those that have this name or title.
+  std::string required_name;
   /// Whether it looks at the node that computes its variable.
   bool names_operator = false;
   /// Its size with every repeated part written out, which bounds the matcher's recursion.

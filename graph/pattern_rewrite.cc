@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graft/graph/error_context.h"
+#include "graft/graph/node_table.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/pattern_matcher.h"
 #include "graft/graph/pattern_names.h"
@@ -174,10 +175,16 @@ class Sweep {
 
 // Most passes find nothing in most graphs, which is far cheaper to learn than by a sweep.
 bool may_match(const Network& network, const std::vector<Rule>& rules) {
-  for (const OperatorNode& node : network.graph->nodes()) {
-    for (const SymbolVar var : node.outputs()) {
-      const auto may_fit = [&](const Rule& rule) { return has_operators_of(rule.pattern, var); };
-      if (std::ranges::any_of(rules, may_fit)) return true;
+  std::vector<const Pattern*> patterns;
+  for (const Rule& rule : rules) {
+    if (has_operators_of(rule.pattern, *network.graph)) patterns.push_back(&rule.pattern);
+  }
+  const std::span nodes = network.graph->table().nodes();
+  for (size_t id = 0; id < nodes.size() && !patterns.empty(); ++id) {
+    look_ahead(nodes, id);
+    for (const SymbolVar var : nodes[id]->outputs()) {
+      const auto may_fit = [&](const Pattern* pattern) { return has_operators_of(*pattern, var); };
+      if (std::ranges::any_of(patterns, may_fit)) return true;
     }
   }
   return false;

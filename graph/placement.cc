@@ -17,16 +17,21 @@ void see_as_rows(Buffer& buffer, size_t rows) {
 }  // namespace
 
 Placement::Placement(const Schedule& schedule, SegmentBuilder& builder, const size_t& position,
-                     int threads)
+                     const Boundary* previous, int threads)
     : schedule_(schedule),
       builder_(builder),
       position_(position),
       threads_(threads),
-      by_id_(schedule.vars.size()) {}
+      handover_(schedule, builder, previous) {}
+
+PlannedVar& Placement::enter(PlannedVar var) {
+  PlannedVar& entered = vars_.emplace_back(std::move(var));
+  by_id_.set(entered.var->id(), &entered);
+  return entered;
+}
 
 PlannedVar& Placement::describe(SymbolVar var, const TensorLayout& layout) {
-  vars_.push_back({var, {.type = {layout.dtype, layout.shape()}}, layout.bytes()});
-  return *(by_id_[var->id()] = &vars_.back());
+  return enter({var, {.type = {layout.dtype, layout.shape()}}, layout.bytes()});
 }
 
 void Placement::locate(PlannedVar& var, StepOperand operand) {
@@ -34,7 +39,7 @@ void Placement::locate(PlannedVar& var, StepOperand operand) {
   Buffer& buffer = builder_.buffer(operand.buffer);
   buffer.last = std::max(buffer.last, schedule_[var.var].last_read);
   if (operand.pitch != 0 || var.bytes != buffer.bytes) see_as_rows(buffer, operand.rows);
-  if (buffer.place.slot >= schedule_.first_output_slot) aliases_[buffer.place.slot].push_back(&var);
+  if (schedule_.is_parameter(buffer.place.slot)) aliases_[buffer.place.slot].push_back(&var);
 }
 
 void Placement::make_known(PlannedVar& var, HostTensorND tensor) {
@@ -44,9 +49,14 @@ void Placement::make_known(PlannedVar& var, HostTensorND tensor) {
 }
 
 PlannedVar& Placement::get(SymbolVar var) {
-  if (PlannedVar* known = by_id_[var->id()]) {
+  if (PlannedVar* known = by_id_.find(var->id())) {
     known->at = builder_.resolved(known->at);
     return *known;
+  }
+  if (std::optional<PlannedVar> left = handover_.take(var)) {
+    PlannedVar& taken = enter(std::move(*left));
+    locate(taken, taken.at);
+    return taken;
   }
   const Source& source = *var.owner().op().source();
   PlannedVar& planned = describe(var, source.weight->layout());
@@ -125,6 +135,9 @@ std::optional<StepOperand> Placement::overwritable(const dnn::Kernel& kernel, Va
 // Updates wait for the readers, so a copy is rare.
 StepOperand Placement::prepare_update(SymbolVar parameter, Vars operands) {
   const Slot slot = schedule_[parameter].slot;
+  for (const SymbolVar alias : handover_.aliases_of(slot)) {
+    if (schedule_[alias].last_read > position_) get(alias);
+  }
   for (PlannedVar* var : std::exchange(aliases_[slot], {})) {
     const bool is_operand = std::ranges::find(operands, var) != operands.end();
     if (schedule_[var->var].last_read > position_ || is_operand) move_to_arena(node(), *var);
@@ -183,34 +196,10 @@ bool Placement::join(const Partition& partition, Vars parts) {
   return true;
 }
 
-void Placement::carry_out(Boundary& boundary) {
-  std::unordered_map<size_t, size_t> new_indices{{0, 0}};
-  boundary.buffers.emplace_back();
-  size_t& held_bytes = builder_.segment().held_bytes;
-  for (const PlannedVar& var : vars_) {
-    if (schedule_[var.var].last_mention < position_) continue;
-    StepOperand& at = boundary.vars.emplace_back(var).at;
-    at = builder_.resolved(at);
-    held_bytes += 4 * sizeof(PlannedVar) + sizeof(Buffer);
-    const Buffer& buffer = builder_.buffer(at.buffer);
-    if (buffer.place.slot == arena_slot && schedule_[var.var].last_read < position_) {
-      at = {};
-      continue;
-    }
-    const auto [index, is_new] = new_indices.try_emplace(at.buffer, boundary.buffers.size());
-    at.buffer = index->second;
-    if (!is_new) continue;
-    boundary.buffers.push_back(buffer);
-    boundary.buffers.back().is_carried = true;
-    if (buffer.owner != nullptr) held_bytes += sizeof(HostTensorND) + buffer.owner->bytes();
-  }
-}
-
-void Placement::carry_in(const Boundary& previous) {
-  for (size_t i = 1; i < previous.buffers.size(); ++i) builder_.add_buffer(previous.buffers[i]);
-  for (const PlannedVar& carried : previous.vars) {
-    locate(*(by_id_[carried.var->id()] = &vars_.emplace_back(carried)), carried.at);
-  }
+std::shared_ptr<const LiveTensors> Placement::finish() {
+  handover_.reserve_the_rest();
+  builder_.finish();
+  return position_ < schedule_.nodes.size() ? handover_.pass_on(vars_, position_) : nullptr;
 }
 
 }  // namespace graft

@@ -4,7 +4,8 @@
 #include <deque>
 #include <unordered_map>
 
-#include "graft/graph/segment_builder.h"
+#include "graft/graph/handover.h"
+#include "graft/graph/id_map.h"
 
 namespace graft {
 
@@ -12,14 +13,17 @@ class Placement {
  public:
   using Vars = std::span<PlannedVar* const>;
 
-  /// `position` is the planner's place in the schedule, and moves on.
-  Placement(const Schedule& schedule, SegmentBuilder& builder, const size_t& position, int threads);
+  /// `position` is the planner's place in the schedule, and moves on. `previous` is null for the
+  /// first segment.
+  Placement(const Schedule& schedule, SegmentBuilder& builder, const size_t& position,
+            const Boundary* previous, int threads);
 
   /// Enters a variable that has no memory yet.
   PlannedVar& describe(SymbolVar var, const TensorLayout& layout);
   void locate(PlannedVar& var, StepOperand operand);
   void make_known(PlannedVar& var, HostTensorND tensor);
-  /// Constants and parameters enter a segment when a node first mentions them.
+  /// Constants, parameters and what earlier segments left enter a segment when a node first
+  /// mentions them.
   PlannedVar& get(SymbolVar var);
   /// Gets a variable that has just been placed into the outputs of the network that it is.
   void deliver(PlannedVar& var);
@@ -40,12 +44,13 @@ class Placement {
   /// False, with nothing done, if the partition's own kernel does as well.
   bool join(const Partition& partition, Vars parts);
 
-  /// Hands the variables that later nodes need to the next segment. The builder has finished.
-  void carry_out(Boundary& boundary);
-  void carry_in(const Boundary& previous);
+  /// Has the builder place the buffers. Unless the schedule is at its end, gives what later nodes
+  /// need.
+  std::shared_ptr<const LiveTensors> finish();
 
  private:
   const OperatorNode& node() const { return *schedule_.nodes[position_].node; }
+  PlannedVar& enter(PlannedVar var);
   StepOperand use_as_rows(PlannedVar& var, size_t rows);
   void copy(const OperatorNode& reason, PlannedVar& var, StepOperand target);
   void move_to_arena(const OperatorNode& reason, PlannedVar& var);
@@ -56,7 +61,8 @@ class Placement {
   const size_t& position_;
   int threads_;
   std::deque<PlannedVar> vars_;
-  std::vector<PlannedVar*> by_id_;
+  IdMap<PlannedVar> by_id_;
+  Handover handover_;
   // The variables that lie in each parameter's memory, by its slot.
   std::unordered_map<Slot, std::vector<PlannedVar*>> aliases_;
 };

@@ -14,6 +14,8 @@
 
 namespace graft {
 
+struct LiveTensors;
+
 struct Place {
   Slot slot = absolute_slot;
   uintptr_t offset = 0;
@@ -74,8 +76,7 @@ struct Boundary {
   std::vector<Read> reads;
   DynamicKernel kernel;
   /// What the rest of the graph still needs.
-  std::vector<PlannedVar> vars;
-  std::vector<Buffer> buffers;
+  std::shared_ptr<const LiveTensors> live;
 };
 
 struct Segment {

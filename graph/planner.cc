@@ -8,6 +8,7 @@
 #include "graft/graph/evaluate.h"
 #include "graft/graph/fast_run.h"
 #include "graft/graph/memory.h"
+#include "graft/graph/node_table.h"
 #include "graft/graph/placement.h"
 
 namespace graft {
@@ -40,7 +41,7 @@ class Planner {
   void plan_kernel(dnn::Kernel kernel);
   bool is_lasting(const PlannedVar& var) const;
   void pack_lasting_inputs(dnn::Kernel& kernel);
-  void close(Boundary& boundary);
+  void close(std::shared_ptr<const LiveTensors> live);
 
   const Network& network_;
   Executable::Program& program_;
@@ -68,7 +69,7 @@ Planner::Planner(const Executable& executable, const Boundary* previous, int thr
       policy_(program_.policy),
       position_(previous != nullptr ? previous->position : 0),
       builder_(executable.options().poison_memory),
-      vars_(schedule_, builder_, position_, threads),
+      vars_(schedule_, builder_, position_, previous, threads),
       problem_{.threads = threads} {
   if (program_.fast_run == nullptr) return;
   policy_.choose = [this](const dnn::Operation& operation, const dnn::Problem& problem) {
@@ -96,7 +97,8 @@ void Planner::start(Tensors inputs) {
 }
 
 void Planner::resume(const Boundary& previous, Tensors arrived) {
-  vars_.carry_in(previous);
+  // Those that nothing reads afterwards must give their memory back.
+  for (const SymbolVar input : node().inputs()) vars_.get(input);
   if (!previous.kernel.run) {
     for (size_t i = 0; i < arrived.size(); ++i) {
       vars_.make_known(vars_.get(previous.reads[i].var), arrived[i]->clone());
@@ -265,18 +267,20 @@ bool Planner::plan_node() {
   return true;
 }
 
-void Planner::close(Boundary& boundary) {
+void Planner::close(std::shared_ptr<const LiveTensors> live) {
+  Boundary& boundary = builder_.segment().boundary.emplace();
+  boundary.live = std::move(live);
   boundary.position = position_;
   boundary.kernel = std::move(dynamic_kernel_);
   for (const PlannedVar* var : reads_) {
     boundary.reads.push_back({var->var, layout_of(var->facts.type), builder_.place(var->at)});
   }
-  vars_.carry_out(boundary);
 }
 
 std::shared_ptr<const Segment> Planner::plan() {
   try {
     for (; position_ < schedule_.nodes.size() && plan_node(); ++position_) {
+      look_ahead(schedule_.nodes, position_, &Schedule::Node::node);
       builder_.segment().charge.grow_to(builder_.segment().held_bytes);
       check_stop();
     }
@@ -284,8 +288,7 @@ std::shared_ptr<const Segment> Planner::plan() {
     rethrow_naming(node());
   }
   for (PlannedVar* var : reads_) vars_.use(*var);
-  builder_.finish();
-  if (position_ < schedule_.nodes.size()) close(builder_.segment().boundary.emplace());
+  if (auto live = vars_.finish()) close(std::move(live));
   builder_.segment().id = ++program_.nr_segments;
   if (program_.fast_run != nullptr) program_.fast_run->save();
   return builder_.take();

@@ -1,31 +1,37 @@
 #include "graft/graph/rewriter.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "graft/graph/operator.h"
+#include "graft/graph/node_table.h"
 
 namespace graft {
 
 Rewriter::Rewriter(Network& network, std::shared_ptr<ComputingGraph> target)
     : network_(network),
       target_(target != nullptr ? std::move(target) : network.graph),
-      nodes_(network.nodes()),
       nr_readers_(network.graph->nr_vars()),
       replacements_(network.graph->nr_vars()) {
+  SymbolVarArray ends = network.output_vars();
+  ends.insert(ends.end(), network.inputs.begin(), network.inputs.end());
+  if (ends.empty()) return;
+  const NodeTable& table = ends.front().graph().table();
+  const std::vector<NodeTable::Id> order = table.order(ends);
+  nodes_ = table.nodes(order);
   for (const NamedVar& output : network.outputs) {
     GRAFT_CHECK(&output.var.graph() == network.graph.get(), "the output ", quote(output.name),
                 " belongs to another graph");
     ++nr_readers_[output.var->id()];
   }
+  GRAFT_CHECK(&ends.front().graph() == network.graph.get(), "the input ",
+              quote(ends.front().name()), " belongs to another graph");
   // Backward, so that a node which is only there for its shape does not count as a reader.
-  for (size_t place = nodes_.size(); place-- > 0;) {
-    const OperatorNode& node = *nodes_[place];
-    const bool runs =
-        std::ranges::any_of(node.outputs(), [&](SymbolVar var) { return nr_readers(var) > 0; }) ||
-        node.op().traits().dynamic_shapes;
-    for (size_t i = 0; i < node.inputs().size(); ++i) {
-      const Use use = node.op().use(i);
-      if (use == Use::Value || (use == Use::Data && runs)) ++nr_readers_[node.input(i)->id()];
+  for (const NodeTable::Id id : std::views::reverse(order)) {
+    const NodeTable::Row& row = table.row(id);
+    const std::span readers = std::span(nr_readers_).subspan(row.first_var, row.nr_outputs);
+    const bool runs = row.has_dynamic_shapes || std::ranges::max(readers) > 0;
+    for (const auto& [var, owner, use] : table.inputs(id)) {
+      if (use == Use::Value || (use == Use::Data && runs)) ++nr_readers_[var];
     }
   }
 }
@@ -50,9 +56,9 @@ SymbolVarArray Rewriter::get(const SymbolVarArray& old_vars) const {
 const OperatorNode& Rewriter::copy(const OperatorNode& node) const {
   const auto is_kept = [&](SymbolVar input) { return get(input) == input; };
   if (node.owner_graph() == target_.get() && std::ranges::all_of(node.inputs(), is_kept)) {
-    return target_->nodes()[node.id()];
+    return node;
   }
-  return target_->insert(node.shared_op(), get(node.inputs()));
+  return target_->add(node.shared_op(), get(node.inputs()), {}, &node);
 }
 
 void Rewriter::record(const OperatorNode& node, const SymbolVarArray& replacements) {
@@ -80,7 +86,9 @@ void Rewriter::record(const OperatorNode& node, const SymbolVarArray& replacemen
 
 bool Rewriter::run(const Visitor& visit) {
   bool changed = false;
-  for (const OperatorNode* node : nodes_) {
+  for (size_t place = 0; place < nodes_.size(); ++place) {
+    look_ahead(nodes_, place);
+    const OperatorNode* node = nodes_[place];
     const ComputingGraph::Origin origin(*target_, *node);
     const SymbolVarArray replacements = visit ? visit(*node) : SymbolVarArray();
     changed = changed || !replacements.empty();

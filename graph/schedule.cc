@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graft/graph/node_table.h"
+
 namespace graft {
 namespace {
 
@@ -64,9 +66,14 @@ Schedule::Schedule(const Network& network) : vars(network.graph->nr_vars()) {
 void Schedule::order_nodes(const Network& network) {
   std::vector<bool> is_late(network.graph->nodes().size());
   std::vector<Node> late;
-  for (const OperatorNode* node : network.nodes()) {
+  const std::vector<const OperatorNode*> all = network.nodes();
+  for (size_t place = 0; place < all.size(); ++place) {
+    look_ahead(all, place);
+    const OperatorNode* node = all[place];
     if (const Source* source = node->op().source()) {
-      if (source->kind == Source::Kind::Parameter) parameters.push_back(node->output());
+      if (source->kind == Source::Kind::Parameter) {
+        parameters.push_back({node->output(), source->weight.get()});
+      }
       continue;
     }
     const Traits traits = node->op().traits();
@@ -87,17 +94,17 @@ void Schedule::find_needs(const Network& network) {
     var.is_needed = var.is_mentioned = true;
     if (!network.outputs[i].discarded) var.outputs.push_back(i);
   }
+  const NodeTable& table = network.graph->table();
   std::vector<bool> feeds_value(vars.size());
   for (size_t position = nodes.size(); position-- > 0;) {
     Node& entry = nodes[position];
+    const NodeTable::Row& row = table.row(entry.node->id());
     entry.runs = entry.traits.dynamic_shapes;
-    for (const SymbolVar output : entry.node->outputs()) {
-      entry.runs = entry.runs || vars[output->id()].is_needed;
-      entry.feeds_value = entry.feeds_value || feeds_value[output->id()];
+    for (size_t id = row.first_var; id < row.first_var + row.nr_outputs; ++id) {
+      entry.runs = entry.runs || vars[id].is_needed;
+      entry.feeds_value = entry.feeds_value || feeds_value[id];
     }
-    for (size_t i = 0; i < entry.node->inputs().size(); ++i) {
-      const size_t id = entry.node->input(i)->id();
-      const Use use = entry.node->op().use(i);
+    for (const auto& [id, owner, use] : table.inputs(entry.node->id())) {
       Var& var = vars[id];
       var.is_mentioned = true;
       var.last_mention = std::max(var.last_mention, position);
@@ -115,7 +122,12 @@ void Schedule::assign_slots(const Network& network) {
   for (const SymbolVar input : network.inputs) vars[input->id()].slot = nr_slots++;
   first_output_slot = nr_slots;
   nr_slots += network.outputs.size();
-  for (const SymbolVar parameter : parameters) vars[parameter->id()].slot = nr_slots++;
+  first_parameter_slot = nr_slots;
+  for (Parameter& parameter : parameters) {
+    Var& var = vars[parameter.var->id()];
+    var.slot = nr_slots++;
+    parameter.is_updated = var.is_updated;
+  }
   for (Node& entry : nodes) {
     if (!entry.traits.dynamic_shapes && !entry.traits.stateful) continue;
     entry.slot = nr_slots;

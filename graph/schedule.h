@@ -42,16 +42,28 @@ struct Schedule {
     std::vector<size_t> outputs;
   };
 
+  /// What each run needs of one, without a visit to its node.
+  struct Parameter {
+    SymbolVar var;
+    Weight* weight;
+    bool is_updated = false;
+  };
+
   explicit Schedule(const Network& network);
 
   const Var& operator[](SymbolVar var) const { return vars[var->id()]; }
+  bool is_parameter(Slot slot) const {
+    return slot >= first_parameter_slot && slot - first_parameter_slot < parameters.size();
+  }
 
   /// All but inputs, constants and parameters. An update follows the readers of the old value.
   std::vector<Node> nodes;
   /// By `VarNode::id`.
   std::vector<Var> vars;
-  SymbolVarArray parameters;
+  /// In the order of their slots.
+  std::vector<Parameter> parameters;
   Slot first_output_slot = 0;
+  Slot first_parameter_slot = 0;
   /// Packed copies of parameters take the slots from here on.
   Slot nr_slots = 0;
 

@@ -7,7 +7,12 @@ namespace graft {
 using Mode = opr::Elemwise::Mode;
 
 Pattern is_op(Mode mode) {
-  return is_op<opr::Elemwise>([mode](const auto& param) { return param.mode == mode; });
+  // The title of an `Elemwise` is its function.
+  return detail::is_op_called(cat(mode), [mode](const Operator& op) {
+    const bool is_named = op.describe().name == opr::Elemwise::signature.name;
+    const auto* typed = is_named ? dynamic_cast<const opr::Elemwise*>(&op) : nullptr;
+    return typed != nullptr && typed->param().mode == mode;
+  });
 }
 
 Pattern operator+(const Pattern& a, const Pattern& b) {

@@ -1,3 +1,4 @@
+#include "graft/graph/id_map.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/tensor_generator.h"
 #include "graft/opr/add.h"
@@ -93,6 +94,41 @@ TEST(Graph, AnIdenticalPureNodeIsTheExistingOne) {
   EXPECT_NE(apply<RunningSum>({x}), apply<RunningSum>({x}));
   EXPECT_NE(opr::ImmutableTensor::make(graph, floats({1}), "a"),
             opr::ImmutableTensor::make(graph, floats({1}), "b"));
+}
+
+TEST(Graph, FindsEachOfManyNodesAgainAndSoDoesItsClone) {
+  ComputingGraph graph;
+  const auto count_up = [](SymbolVar var) {
+    for (int i = 0; i < 1000; ++i) var = opr::Add::make(var, var, {.m = static_cast<float>(i % 7)});
+    return var;
+  };
+  const SymbolVar x = vector_input(graph, "x");
+  const SymbolVar y = count_up(x);
+  EXPECT_EQ(count_up(x), y);
+  EXPECT_EQ(graph.nodes().size(), 1001U);
+  const Network copy = Network::of({y}).clone();
+  EXPECT_EQ(count_up(copy.inputs[0]), copy.outputs[0].var);
+}
+
+TEST(IdMap, EachVersionKeepsItsOwnEntries) {
+  Random random(5);
+  std::array<int, 100> values{};
+  std::deque<IdMap<int>> versions;
+  std::vector<std::map<size_t, int*>> expected;
+  for (int version = 0; version < 24; ++version) {
+    versions.emplace_back(version > 0 ? &versions.back() : nullptr);
+    expected.push_back(version > 0 ? expected.back() : std::map<size_t, int*>());
+    for (int64_t i = random.integer(0, 20); i > 0; --i) {
+      const size_t id = random.integer(0, int64_t{1} << random.integer(0, version));
+      versions.back().set(id, expected.back()[id] = &values[random.integer(0, 99)]);
+    }
+  }
+  for (size_t version = 0; version < versions.size(); ++version) {
+    for (const auto& [id, last] : expected.back()) {
+      EXPECT_EQ(versions[version].find(id), expected[version][id]) << version << ' ' << id;
+    }
+    EXPECT_EQ(versions[version].find(SIZE_MAX), nullptr);
+  }
 }
 
 TEST(Graph, RefusesBadInputsAndNamesTheNode) {

@@ -108,6 +108,40 @@ TEST_F(Planner, AnUpdateComesAfterEveryReaderOfTheOldValue) {
   EXPECT_EQ(value_of(b), (Floats{1, 2}));
 }
 
+TEST_F(Planner, AViewOfAParameterKeepsTheOldValueThroughSegmentsThatDoNotMentionIt) {
+  const SymbolVar a = opr::SharedDeviceTensor::make(graph, floats({1, 2}));
+  const SymbolVar old_a = a.reshape({1, 2});
+  const SymbolVar delta = apply<Positives>({apply<Positives>({apply<Positives>({x}) + 1}) + 1});
+  const SymbolVar new_a = opr::AddUpdate::make(a, delta);
+  Context context = context_of({apply<Positives>({new_a}) - old_a}, {.graph_opt_level = 0});
+  EXPECT_EQ(run_on(context, {10, -1, 20}), (Floats{12, 22}));
+  EXPECT_EQ(value_of(a), (Floats{13, 24}));
+}
+
+TEST_F(Planner, WhatASegmentEndsOnGivesItsMemoryBack) {
+  SymbolVar y = x;
+  for (int i = 0; i < 50; ++i) y = apply<Positives>({y + 1});
+  Context context = context_of({y});
+  EXPECT_EQ(run_on(context, Floats(256, 1)), Floats(256, 51));
+  EXPECT_LE(context.statistics().arena_bytes, 2 * 256 * sizeof(float));
+}
+
+TEST_F(Planner, PlansGrowLinearlyWhereEveryTensorOutlivesEverySegment) {
+  const auto bytes_of_plans = [&](int count) {
+    SymbolVarArray kept = {x + 1};
+    for (int i = 1; i < count; ++i) kept.push_back(apply<Positives>({kept.back()}) + 1);
+    SymbolVar sum = apply<Positives>({kept.back()});
+    for (int i = count; i-- > 0;) sum = apply<Positives>({sum + kept[i]});
+    Context context = context_of({sum}, {.plan_cache_bytes = SIZE_MAX});
+    const int expected = count + count * (count + 1) / 2;
+    EXPECT_EQ(run_on(context, Floats(16)), Floats(16, static_cast<float>(expected)));
+    EXPECT_LE(context.statistics().arena_bytes, (count + 1) * sizeof(float) * 16);
+    return context.executable()->plan_cache_bytes();
+  };
+  const size_t small = bytes_of_plans(40);
+  EXPECT_LT(bytes_of_plans(400), 12 * small);
+}
+
 TEST_F(Planner, AConstantIsPackedOnceForAllShapesAndExecutables) {
   const SymbolVar y = apply<AddPacked>({x, opr::ImmutableTensor::make(graph, floats({5}))});
   AddPacked::nr_packings = 0;
@@ -249,6 +283,36 @@ TEST(PlannerProperty, RandomViewsOverwritesAndSegmentsKeepEveryValue) {
       for (size_t i = 0; i < outputs.size(); ++i) {
         ASSERT_EQ(context.output(i).to_vector<float>(), outputs[i].values) << "round " << round;
       }
+    }
+  }
+}
+
+// Small caches drop the segments that others continue, while contexts still hold them.
+TEST(PlannerProperty, LongLivedValuesCrossManySegmentsWhateverTheCacheKeeps) {
+  Random random(4);
+  for (int round = 0; round < 60; ++round) {
+    ComputingGraph graph;
+    Floats input(random.integer(1, 40));
+    for (float& value : input) value = static_cast<float>(random.integer(-9, 9));
+    std::vector<Tracked> all = {{vector_input(graph, "x"), input}};
+    const auto any = [&] { return all[random.integer(0, std::ssize(all) - 1)]; };
+    for (int i = 0; i < 120; ++i) {
+      const Tracked first = any();
+      all.push_back(random_node(random, first, any()));
+    }
+    SymbolVarArray outputs;
+    for (const Tracked& tracked : all) outputs.push_back(tracked.var * 2);
+    Context context = context_of(outputs, {.graph_opt_level = round % 3,
+                                           .plan_cache_bytes = size_t{1} << (10 + round % 12),
+                                           .poison_memory = round % 5 == 0});
+    for (int run = 0; run < 3; ++run) {
+      run_on(context, input);
+      for (size_t i = 0; i < all.size(); ++i) {
+        Floats expected = all[i].values;
+        for (float& value : expected) value *= 2;
+        ASSERT_EQ(context.output(i).to_vector<float>(), expected) << "round " << round;
+      }
+      if (run == 1) context = context.clone();
     }
   }
 }

@@ -86,6 +86,7 @@ def node_trials(graft: Path) -> list[Trial]:
             of_size(f"{name}, gradients", family, size // 2, "--train")
             for name, family, size in main
         ),
+        of_size("If after If, gradients", networks.conditionals, 100, "--train"),
     ]
 
 
