@@ -56,7 +56,7 @@ SymbolVarArray Rewriter::get(const SymbolVarArray& old_vars) const {
 const OperatorNode& Rewriter::copy(const OperatorNode& node) const {
   const auto is_kept = [&](SymbolVar input) { return get(input) == input; };
   if (node.owner_graph() == target_.get() && std::ranges::all_of(node.inputs(), is_kept)) {
-    return node;
+    return *target_->table().nodes()[node.id()];
   }
   return target_->add(node.shared_op(), get(node.inputs()), {}, &node);
 }

@@ -235,6 +235,12 @@ struct Tracked {
   Floats values;
 };
 
+Floats random_input(Random& random) {
+  Floats input(random.integer(1, 40));
+  for (float& value : input) value = static_cast<float>(random.integer(-9, 9));
+  return input;
+}
+
 Tracked random_node(Random& random, const Tracked& a, const Tracked& b) {
   Floats values = a.values;
   const auto size = static_cast<int64_t>(values.size());
@@ -267,8 +273,7 @@ TEST(PlannerProperty, RandomViewsOverwritesAndSegmentsKeepEveryValue) {
   Random random(3);
   for (int round = 0; round < 300; ++round) {
     ComputingGraph graph;
-    Floats input(random.integer(1, 40));
-    for (float& value : input) value = static_cast<float>(random.integer(-9, 9));
+    const Floats input = random_input(random);
     std::vector<Tracked> all = {{vector_input(graph, "x"), input}};
     const auto recent = [&](int64_t reach) {
       const auto last = static_cast<int64_t>(all.size()) - 1;
@@ -292,8 +297,7 @@ TEST(PlannerProperty, LongLivedValuesCrossManySegmentsWhateverTheCacheKeeps) {
   Random random(4);
   for (int round = 0; round < 60; ++round) {
     ComputingGraph graph;
-    Floats input(random.integer(1, 40));
-    for (float& value : input) value = static_cast<float>(random.integer(-9, 9));
+    const Floats input = random_input(random);
     std::vector<Tracked> all = {{vector_input(graph, "x"), input}};
     const auto any = [&] { return all[random.integer(0, std::ssize(all) - 1)]; };
     for (int i = 0; i < 120; ++i) {
