@@ -15,9 +15,9 @@ _NAMES = {
         config
     """,
     "graph": """
-        attribute binder channels_last comparison context dim executable function graph inference
-        network node operator options pass pattern pattern_rewrite registry resource_limits rewriter
-        shape subgraph tensor tensor_generator text_form weight
+        at_start attribute binder channels_last comparison context dim executable function graph
+        inference network node operator options pass pattern pattern_rewrite registry
+        resource_limits rewriter shape subgraph tensor tensor_generator text_form warning weight
     """,
     "model": """
         calibration check drawing formats inputs interface model named_tensors observer profile

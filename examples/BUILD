@@ -5,7 +5,10 @@ load("//tools/build:defs.bzl", "graft_binary", "graft_library")
 package(default_visibility = ["//test/examples:__pkg__"])
 
 exports_files(
-    ["fine_tune.cc"],
+    [
+        "fine_tune.cc",
+        "run_file.cc",
+    ],
     visibility = ["//test/docs:__pkg__"],
 )
 

@@ -75,7 +75,8 @@ class OperatorDefinition {
   using Composition = std::function<SymbolVarArray(const SymbolVarArray&, const AttributeReader&)>;
   using Gradient = std::function<SymbolVar(const GradientQuery&)>;
 
-  /// Files store the name. A prefix of your own, as in "example.scale", keeps it unique.
+  /// Files store the name. A later graft may take any name without a dot, so give yours a prefix,
+  /// as in "example.scale".
   explicit OperatorDefinition(std::string name);
   OperatorDefinition(OperatorDefinition&& other) noexcept;
   OperatorDefinition& operator=(OperatorDefinition&& other) noexcept;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "graft/dnn/locks.h"
 #include "graft/gopt/axis_order.h"
 #include "graft/gopt/numbers.h"
 #include "graft/opr/attention.h"
@@ -186,6 +187,7 @@ class Operands {
   }
 
   bool take_scale(size_t i) {
+    const dnn::ForkBarrier barrier;
     static const Pattern x = wildcard();
     static const Pattern factor = is_number();
     static const Pattern divisor = is_number();

@@ -50,8 +50,7 @@ FastRun::FastRun(const CompileOptions& options)
     : path_(options.fast_run_cache), warn_(options.warn) {}
 
 void FastRun::notify(const std::string& message) const {
-  if (warn_) return warn_(message);
-  std::fputs(cat("warning: ", message, '\n').c_str(), stderr);
+  if (warn_) warn_(message);
 }
 
 void FastRun::load() {

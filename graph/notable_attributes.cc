@@ -1,12 +1,12 @@
 #include "graft/graph/notable_attributes.h"
 
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 
 namespace graft {
 namespace {
 
 Attributes defaults_of(const Operator& op) {
-  const RegisteredOperator* registered = find_operator(op.describe().name);
+  const RegisteredOperator* registered = find_any_operator(op.describe().name);
   try {
     return registered != nullptr ? registered->create({})->attributes() : Attributes();
   } catch (const AbortedError&) {

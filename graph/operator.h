@@ -17,7 +17,8 @@ class Weight;
 
 /// What files, messages and other languages know an operator by.
 struct Signature {
-  /// Unique among operators. Files store it.
+  /// Unique among operators. Files store it. A later graft may take any name without a dot, so give
+  /// your own a prefix, as in "example.scale".
   std::string_view name;
   /// The inputs' names, as "x, filter, bias?" or "parts...": '?' marks one that may be left off the
   /// end, and "..." one or more.
@@ -125,7 +126,8 @@ class Operator {
 
   /// Null except for inputs, constants and parameters.
   virtual const Source* source() const { return nullptr; }
-  /// For an input: the type of the tensor that it was made with, if that says more than `infer`.
+  /// Internal. For an input: the type of the tensor that it was made with, if that says more than
+  /// `infer`.
   virtual std::optional<TensorType> example() const { return std::nullopt; }
 
   /// True if a node of `other`, which has the same name, may stand for one of this operator.

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "graft/dnn/kernel.h"
+#include "graft/graph/warning.h"
 
 namespace graft {
 
@@ -34,8 +36,9 @@ struct CompileOptions {
   size_t activation_budget = 0;
   /// Chooses among the algorithms that apply by timing them, the first time a problem is planned.
   bool fast_run = false;
-  /// A file that keeps those choices for later processes. It need not exist, and may be shared.
-  std::string fast_run_cache;
+  /// Implies `fast_run`, and keeps the choices for later processes in this file. It need not exist,
+  /// and may be shared.
+  std::filesystem::path fast_run_cache;
   /// Fills memory with NaN before each kernel gets it, to expose reads of what was never written.
   bool poison_memory = false;
   /// Called with the graph as each pass leaves it.
@@ -43,8 +46,8 @@ struct CompileOptions {
   /// Called for each fusion that was declined.
   DeclineLog on_declined;
   /// Told of trouble that stops nothing, such as a damaged `fast_run_cache`, whenever a plan is
-  /// made. By default it goes to standard error.
-  std::function<void(const std::string& message)> warn;
+  /// made. It may be empty.
+  std::function<void(const std::string& message)> warn = print_warning;
 };
 
 }  // namespace graft

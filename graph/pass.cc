@@ -7,9 +7,9 @@
 #include "graft/graph/error_context.h"
 #include "graft/graph/limit_checks.h"
 #include "graft/graph/registration.h"
-#include "graft/graph/registry.h"
 #include "graft/graph/rewriter.h"
 #include "graft/graph/suggestion.h"
+#include "graft/graph/transient_operators.h"
 
 namespace graft {
 namespace {
@@ -136,7 +136,7 @@ bool change_subgraphs(Network& network,
       changed = true;
     }
     if (!changed) return {};
-    const RegisteredOperator* entry = find_operator(node.type_name());
+    const RegisteredOperator* entry = find_any_operator(node.type_name());
     GRAFT_CHECK(entry != nullptr, node, " holds a subgraph, so its operator must be registered");
     return network.graph->insert(entry->create(attributes), rewriter.get(node.inputs())).outputs();
   });

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "graft/graph/at_start.h"
 #include "graft/graph/network.h"
 
 namespace graft {
@@ -51,7 +52,3 @@ bool change_subgraphs(Network& network,
 
 /// Registers a pass as the program starts.
 #define GRAFT_REGISTER_PASS(...) GRAFT_DETAIL_AT_START(::graft::register_pass(__VA_ARGS__))
-
-#define GRAFT_DETAIL_AT_START(call) GRAFT_DETAIL_AT_START_AS(__COUNTER__, call)
-#define GRAFT_DETAIL_AT_START_AS(number, call) GRAFT_DETAIL_FLAG(number) = (call, true)
-#define GRAFT_DETAIL_FLAG(number) [[maybe_unused]] static const bool graft_started_##number

@@ -7,6 +7,7 @@
 #include "graft/dnn/locks.h"
 #include "graft/graph/pattern_node.h"
 #include "graft/graph/suggestion.h"
+#include "graft/graph/transient_operators.h"
 
 namespace graft {
 namespace {
@@ -59,7 +60,9 @@ Vocabulary vocabulary_of(const RegisteredOperator& entry) {
 Vocabularies known_vocabularies() {
   KnownWords& known = known_words();
   Vocabularies all;
-  for (const RegisteredOperator* entry : registered_operators()) {
+  std::vector<const RegisteredOperator*> entries = registered_operators();
+  std::ranges::copy(transient_operators(), std::back_inserter(entries));
+  for (const RegisteredOperator* entry : entries) {
     std::unique_lock lock(known.mutex);
     if (!known.registered.contains(entry)) {
       lock.unlock();

@@ -10,7 +10,9 @@ Executable::Program::Program(const Network& network, const CompileOptions& optio
       policy{.reference_only = options.graph_opt_level == 0,
              .preferred = options.preferred_algorithms},
       plans(std::make_shared<PlanCache>(options.plan_cache_bytes)),
-      fast_run(options.fast_run ? std::make_shared<FastRun>(options) : nullptr) {}
+      fast_run(options.fast_run || !options.fast_run_cache.empty()
+                   ? std::make_shared<FastRun>(options)
+                   : nullptr) {}
 
 void Executable::Program::share_with_subgraphs() {
   for (const auto& [position, executables] : subgraphs) {

@@ -1,6 +1,7 @@
 // Operators by name, so that files and other languages can make them.
 #pragma once
 
+#include "graft/graph/at_start.h"
 #include "graft/graph/operator.h"
 
 namespace graft {
@@ -30,22 +31,29 @@ const RegisteredOperator* find_operator(std::string_view name);
 /// All of them, by name.
 std::vector<const RegisteredOperator*> registered_operators();
 
-/// Registers an operator that derives from `OperatorOf`, and returns true.
+namespace detail {
+
 template <class Op>
-bool register_operator() {
+RegisteredOperator entry_of() {
   RegisteredOperator entry{
       Op::signature,
       [](const Attributes& attributes) {
         return std::make_shared<Op>(from_attributes<typename Op::Param>(attributes));
       },
-      detail::attribute_specs<typename Op::Param>};
+      attribute_specs<typename Op::Param>};
   if constexpr (requires { &Op::upgrade; }) entry.upgrade = &Op::upgrade;
-  register_operator(std::move(entry));
-  return true;
+  return entry;
+}
+
+}  // namespace detail
+
+/// Registers an operator that derives from `OperatorOf`.
+template <class Op>
+void register_operator() {
+  register_operator(detail::entry_of<Op>());
 }
 
 }  // namespace graft
 
 /// Registers an operator as the program starts. Write it in the operator's source file.
-#define GRAFT_REGISTER_OPERATOR(Op) \
-  [[maybe_unused]] static const bool registered_##Op = ::graft::register_operator<Op>()
+#define GRAFT_REGISTER_OPERATOR(Op) GRAFT_DETAIL_AT_START(::graft::register_operator<Op>())

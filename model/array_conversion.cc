@@ -30,6 +30,10 @@ bool holds_pixels(DType dtype, const TensorInfo& input) {
   return dtype == DType::Uint8 && is_floating(input.type.dtype);
 }
 
+bool normalizes(const PictureOptions& picture) {
+  return picture.mean != std::vector<float>{0} || picture.std != std::vector<float>{1};
+}
+
 std::optional<std::string> conversion_notice(const std::string& file, DType dtype,
                                              const TensorInfo& input,
                                              const PictureOptions& picture) {

@@ -15,6 +15,9 @@ HostTensorND converted_for(const TensorInfo& input, const HostTensorND& array);
 /// Whether elements of `dtype` count as pixels for `input`, as uint8 does for floating point.
 bool holds_pixels(DType dtype, const TensorInfo& input);
 
+/// Whether its mean and deviation change anything.
+bool normalizes(const serialization::PictureOptions& picture);
+
 /// What to tell a user whose `file` holds elements of `dtype`. Nothing if they stay as they are.
 std::optional<std::string> conversion_notice(const std::string& file, DType dtype,
                                              const TensorInfo& input,

@@ -1,5 +1,6 @@
 #include "graft/model/inputs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "graft/graph/entry_point.h"
@@ -31,10 +32,10 @@ HostTensorND load_array_for(const TensorInfo& input, const InputFile& file,
                             const PictureOptions& picture,
                             const std::function<void(const std::string&)>& warn) {
   const HostTensorND array = load_array(file);
-  const bool is_pixels = holds_pixels(array.dtype(), input);
+  const bool is_scaled = is_floating(input.type.dtype);
   HostTensorND tensor;
   try {
-    tensor = converted_for(input, is_pixels ? PixelScaling(array.layout(), picture)(array) : array);
+    tensor = converted_for(input, is_scaled ? PixelScaling(array.layout(), picture)(array) : array);
   } catch (Error& error) {
     error.add_context(file.name());
     throw;
@@ -43,12 +44,13 @@ HostTensorND load_array_for(const TensorInfo& input, const InputFile& file,
   if (const auto notice = conversion_notice(file.name(), array.dtype(), input, picture)) {
     warn(*notice);
   }
-  const PictureOptions plain;
-  if (is_pixels) {
-    if (picture.bgr) warn(cat(file.name(), " is an array, so its channels keep their order"));
-  } else if (picture.bgr || picture.white != plain.white || picture.mean != plain.mean ||
-             picture.std != plain.std) {
-    warn(cat(file.name(), " is an array, so the options for pictures do not apply to it"));
+  if (picture.bgr) warn(cat(file.name(), " is an array, so its channels keep their order"));
+  if (is_scaled && picture.white != 1 && !holds_pixels(array.dtype(), input)) {
+    warn(
+        cat(file.name(), " is an array of ", array.dtype(), ", so the value of white is not used"));
+  }
+  if (!is_scaled && normalizes(picture)) {
+    warn(cat(file.name(), " is for an input of ", input.type.dtype, ", so it is not normalized"));
   }
   return tensor;
 }
@@ -97,6 +99,10 @@ HostTensorND load_input(const std::filesystem::path& path, const TensorInfo& inp
     if (counts_channels(channels)) options.channels = static_cast<int>(channels.value());
     if (!is_floating(input.type.dtype)) options.white = 255;
     HostTensorND tensor = load_picture(*file, options);
+    if (warn && std::ranges::max(options.mean) > options.white) {
+      warn(cat("the mean ", options.mean, " lies above white, which is ", options.white,
+               "; for pixels from 0 to 255, set white to 255"));
+    }
 
     const int rows = channels_last ? 1 : 2;
     TensorShape shape = tensor.shape();

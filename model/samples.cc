@@ -56,14 +56,17 @@ TensorShape fitted_shape(const TensorShape& given, const TensorInfo& input) {
   return shape;
 }
 
-bool names_picture(const fs::path& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+constexpr std::string_view readable_pictures[] = {".png", ".jpg", ".jpeg", ".jpe", ".jfif"};
+constexpr std::string_view other_pictures[] = {".avif", ".bmp", ".gif", ".heic", ".jxl",
+                                               ".pgm",  ".ppm", ".tif", ".tiff", ".webp"};
+
+bool ends_in(const fs::path& path, std::span<const std::string_view> extensions) {
+  return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
 // `above` holds the real paths of the enclosing folders, to which a link may lead back.
-void list_pictures(const fs::path& root, const fs::path& below, std::vector<fs::path> above,
-                   std::vector<fs::path>& files) {
+void list_files(const fs::path& root, const fs::path& below, std::vector<fs::path> above,
+                std::vector<fs::path>& files) {
   std::error_code ignored;
   const fs::path real = fs::canonical(root / below, ignored);
   if (std::ranges::count(above, real) > 0) return;
@@ -71,11 +74,30 @@ void list_pictures(const fs::path& root, const fs::path& below, std::vector<fs::
   for (const fs::path& path : entries_of(root / below)) {
     if (path.filename().string().starts_with('.')) continue;
     if (fs::is_directory(path, ignored)) {
-      list_pictures(root, below / path.filename(), above, files);
-    } else if (names_picture(path)) {
+      list_files(root, below / path.filename(), above, files);
+    } else {
       files.push_back(below / path.filename());
     }
   }
+}
+
+std::vector<fs::path> pictures_below(const fs::path& folder,
+                                     const std::function<void(const std::string&)>& warn) {
+  std::vector<fs::path> files;
+  list_files(folder, {}, {}, files);
+  std::ranges::sort(files);
+  const auto is_other = [](const fs::path& file) { return ends_in(file, other_pictures); };
+  if (const auto other = std::ranges::find_if(files, is_other); other != files.end() && warn) {
+    warn(cat("leaving out the pictures that are neither PNG nor JPEG: ",
+             std::ranges::count_if(files, is_other), ", such as ",
+             quote((folder / *other).string())));
+  }
+  std::erase_if(files, [](const fs::path& file) { return !ends_in(file, readable_pictures); });
+  if (files.empty()) {
+    fail<FileError>("expected PNG or JPEG files in the folder ", quote(folder.string()),
+                    ", found none");
+  }
+  return files;
 }
 
 HostTensorND load_sample(const fs::path& path, const TensorInfo& input,
@@ -112,7 +134,7 @@ Samples::Samples(const HostTensorND& array, const TensorInfo& input, const Pictu
 Samples Samples::open(const fs::path& path, const TensorInfo& input, const PictureOptions& picture,
                       const std::function<void(const std::string&)>& warn) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
-    return of_folder(path, input, picture);
+    return of_files(path, pictures_below(path, warn), input, picture);
   }
   const std::shared_ptr file = serialization::InputFile::make_fs(path);
   if (is_picture(*file)) return Samples(load_sample(path, input, picture));
@@ -141,15 +163,9 @@ Samples Samples::open(const fs::path& path, const TensorInfo& input, const Pictu
   return samples;
 }
 
-Samples Samples::of_folder(const fs::path& path, const TensorInfo& input,
-                           const PictureOptions& picture) {
-  const auto files = std::make_shared<std::vector<fs::path>>();
-  list_pictures(path, {}, {}, *files);
-  if (files->empty()) {
-    fail<FileError>("expected PNG or JPEG files in the folder ", quote(path.string()),
-                    ", found none");
-  }
-  std::ranges::sort(*files);
+Samples Samples::of_files(const fs::path& path, std::vector<fs::path> names,
+                          const TensorInfo& input, const PictureOptions& picture) {
+  const auto files = std::make_shared<std::vector<fs::path>>(std::move(names));
   const TensorLayout first = load_sample(path / files->front(), input, picture).layout();
   const TensorInfo settled{input.name, {first.dtype, first.shape()}};
 

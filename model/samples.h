@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 
+#include "graft/graph/warning.h"
 #include "graft/model/interface.h"
 #include "graft/serialization/picture.h"
 
@@ -22,11 +23,11 @@ class Samples {
 
   /// Maps a .npy array, reads an ONNX tensor or one picture, or lists the PNG and JPEG files in a
   /// folder and below it, by name. Pictures are fitted as by `load_input`, and the first settles
-  /// the sizes that `input` leaves open. `warn` hears of a change of element type.
-  static Samples open(
-      const std::filesystem::path& path, const TensorInfo& input,
-      const serialization::PictureOptions& picture = {},
-      const std::function<void(const std::string&)>& warn = serialization::print_warning);
+  /// the sizes that `input` leaves open. `warn` hears of a change of element type, and of pictures
+  /// of other formats, which are left out.
+  static Samples open(const std::filesystem::path& path, const TensorInfo& input,
+                      const serialization::PictureOptions& picture = {},
+                      const std::function<void(const std::string&)>& warn = print_warning);
 
   int64_t size() const { return size_; }
   /// Of each sample, below the folder. Empty for an array.
@@ -38,8 +39,9 @@ class Samples {
 
  private:
   Samples() = default;
-  static Samples of_folder(const std::filesystem::path& path, const TensorInfo& input,
-                           const serialization::PictureOptions& picture);
+  static Samples of_files(const std::filesystem::path& path,
+                          std::vector<std::filesystem::path> names, const TensorInfo& input,
+                          const serialization::PictureOptions& picture);
 
   int64_t size_ = 0;
   std::function<HostTensorND(std::span<const int64_t> indices, int threads)> read_;

@@ -1,7 +1,7 @@
 #include "graft/opr/appending_loop.h"
 
 #include "graft/graph/network.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/body_building.h"
 #include "graft/opr/concat.h"
 #include "graft/opr/loop_kernel.h"
@@ -18,7 +18,7 @@ TensorType of_any_length(TensorType type) {
 
 }  // namespace
 
-GRAFT_REGISTER_OPERATOR(AppendingLoop);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(AppendingLoop);
 
 SymbolVarArray AppendingLoop::make(const SymbolVarArray& inputs, const Param& param,
                                    const OperatorNodeConfig& config) {

@@ -2,7 +2,7 @@
 
 #include "graft/graph/facts.h"
 #include "graft/graph/inference.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/convolution.h"
 #include "graft/opr/pooling.h"
@@ -49,7 +49,7 @@ SymbolVar apply(const LayerChain::Gate& layer, SymbolVar x, std::span<const Symb
 
 }  // namespace
 
-GRAFT_REGISTER_OPERATOR(ConvolutionChain);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(ConvolutionChain);
 
 SymbolVar ConvolutionChain::make(const SymbolVarArray& inputs, const Param& param,
                                  const OperatorNodeConfig& config) {

@@ -1,7 +1,7 @@
 #include "graft/opr/elemwise_chain.h"
 
 #include "graft/dnn/elemwise_table.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/elemwise.h"
 
 namespace graft::opr {
@@ -39,7 +39,7 @@ Chain::Param parsed(const ElemwiseChainParam& param) {
 
 }  // namespace
 
-GRAFT_REGISTER_OPERATOR(ElemwiseChain);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(ElemwiseChain);
 
 ElemwiseChain::ElemwiseChain(const Param& param) : OperatorOf(param), chain_(parsed(param)) {}
 

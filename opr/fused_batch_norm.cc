@@ -1,7 +1,7 @@
 #include "graft/opr/fused_batch_norm.h"
 
 #include "graft/graph/facts.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/adjoints.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/batch_norm.h"
@@ -39,7 +39,7 @@ SymbolVar times_sign(SymbolVar x, SymbolVar scale, dnn::Format format) {
 
 }  // namespace
 
-GRAFT_REGISTER_OPERATOR(BatchStatistics);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(BatchStatistics);
 
 std::vector<TensorType> BatchStatistics::infer(const Inference& inputs) const {
   const TensorType vector = image_and_vector(inputs, 0, 3, {param().format}).second;
@@ -52,7 +52,7 @@ SymbolVarArray BatchStatistics::decompose(const SymbolVarArray& in) const {
   return {all.running_mean, all.running_variance, all.batch_mean, all.batch_variance};
 }
 
-GRAFT_REGISTER_OPERATOR(BatchNormClip);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(BatchNormClip);
 
 std::vector<TensorType> BatchNormClip::infer(const Inference& inputs) const {
   TensorType y = image_and_vector(inputs, 0, 5, param().norm).first;
@@ -66,7 +66,7 @@ SymbolVarArray BatchNormClip::decompose(const SymbolVarArray& in) const {
   return {Elemwise::make({y}, {Mode::Clip, param().low, param().high})};
 }
 
-GRAFT_REGISTER_OPERATOR(BatchNormClipBackward);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(BatchNormClipBackward);
 
 std::vector<TensorType> BatchNormClipBackward::infer(const Inference& inputs) const {
   check_gradient_shape(inputs.shape(1), inputs.shape(0));
@@ -83,7 +83,7 @@ SymbolVarArray BatchNormClipBackward::decompose(const SymbolVarArray& in) const 
                                  {norm.format, norm.epsilon, param().batch_statistics});
 }
 
-GRAFT_REGISTER_OPERATOR(SignedMaxPooling);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(SignedMaxPooling);
 
 std::vector<TensorType> SignedMaxPooling::infer(const Inference& inputs) const {
   return {pooled_type(image_and_vector(inputs, 0, 2, {param().format}).first, param())};
@@ -93,7 +93,7 @@ SymbolVarArray SignedMaxPooling::decompose(const SymbolVarArray& in) const {
   return {MaxPoolingGather::make(in[0], times_sign(in[0], in[1], param().format), param())};
 }
 
-GRAFT_REGISTER_OPERATOR(PooledBatchNormBackward);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(PooledBatchNormBackward);
 
 std::vector<TensorType> PooledBatchNormBackward::infer(const Inference& inputs) const {
   const auto& [pooling, epsilon] = param();

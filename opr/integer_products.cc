@@ -2,6 +2,7 @@
 
 #include "graft/dnn/integer_matrix_mul.h"
 #include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/channels.h"
@@ -147,7 +148,7 @@ void IntegerConvolution::channels_last(ChannelsLast& layout) const {
   if (!inputs.empty()) layout.replace(insert(inputs, moved, {}).output());
 }
 
-GRAFT_REGISTER_OPERATOR(QuantizedMatrixMul);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(QuantizedMatrixMul);
 
 SymbolVar QuantizedMatrixMul::make(const SymbolVarArray& inputs, const Param& param,
                                    const OperatorNodeConfig& config) {
@@ -167,7 +168,7 @@ SymbolVarArray QuantizedMatrixMul::decompose(const SymbolVarArray& inputs) const
   return {apply_epilogue(param(), inputs, sums, Format::NHWC)};
 }
 
-GRAFT_REGISTER_OPERATOR(QuantizedConvolution);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(QuantizedConvolution);
 
 SymbolVar QuantizedConvolution::make(const SymbolVarArray& inputs, const Param& param,
                                      const OperatorNodeConfig& config) {

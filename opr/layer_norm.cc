@@ -2,6 +2,7 @@
 
 #include "graft/dnn/add_layer_norm.h"
 #include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/add_layer_norm.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
@@ -59,7 +60,7 @@ SymbolVarArray LayerNorm::decompose(const SymbolVarArray& inputs) const {
   return {Cast::make(y, dtype)};
 }
 
-GRAFT_REGISTER_OPERATOR(AddLayerNorm);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(AddLayerNorm);
 
 SymbolVar AddLayerNorm::make(SymbolVar a, SymbolVar b, SymbolVar scale, SymbolVar bias,
                              const Param& param, const OperatorNodeConfig& config) {

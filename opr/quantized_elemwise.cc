@@ -1,6 +1,6 @@
 #include "graft/opr/quantized_elemwise.h"
 
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/pooling.h"
@@ -9,7 +9,7 @@
 
 namespace graft::opr {
 
-GRAFT_REGISTER_OPERATOR(QuantizedElemwise);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(QuantizedElemwise);
 
 SymbolVar QuantizedElemwise::make(const SymbolVarArray& inputs, const Param& param,
                                   const OperatorNodeConfig& config) {
@@ -39,7 +39,7 @@ void QuantizedElemwise::channels_last(ChannelsLast& layout) const {
   layout.replace(make(inputs, param()));
 }
 
-GRAFT_REGISTER_OPERATOR(QuantizedPooling);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(QuantizedPooling);
 
 SymbolVar QuantizedPooling::make(SymbolVar x, const Param& param,
                                  const OperatorNodeConfig& config) {

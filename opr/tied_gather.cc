@@ -1,12 +1,12 @@
 #include "graft/opr/tied_gather.h"
 
 #include "graft/dnn/tied_gather.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/gather.h"
 
 namespace graft::opr {
 
-GRAFT_REGISTER_OPERATOR(TiedGather);
+GRAFT_REGISTER_TRANSIENT_OPERATOR(TiedGather);
 
 SymbolVar TiedGather::make(SymbolVar table, SymbolVar indices, const OperatorNodeConfig& config) {
   return insert({table, indices}, {}, config).output();

@@ -34,7 +34,6 @@ void Keywords::finish() const {
 
 CompileOptions take_compile_options(Keywords& keywords) {
   CompileOptions options;
-  std::filesystem::path cache;
   keywords.take("threads", options.threads);
   keywords.take("opt_level", options.graph_opt_level);
   keywords.take("preferred_algorithms", options.preferred_algorithms);
@@ -43,8 +42,7 @@ CompileOptions take_compile_options(Keywords& keywords) {
   keywords.take("plan_cache_bytes", options.plan_cache_bytes);
   keywords.take("activation_budget", options.activation_budget);
   keywords.take("fast_run", options.fast_run);
-  keywords.take("fast_run_cache", cache);
-  options.fast_run_cache = cache;
+  keywords.take("fast_run_cache", options.fast_run_cache);
   options.warn = warn;
   return options;
 }

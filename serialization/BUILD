@@ -46,7 +46,6 @@ graft_library(
 
 graft_library(
     name = "import_options",
-    srcs = ["import_options.cc"],
     hdrs = ["import_options.h"],
     deps = ["//graph"],
 )

@@ -2,7 +2,7 @@
 #include <unordered_map>
 
 #include "graft/graph/entry_point.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/serialization/graft_container.h"
 #include "graft/serialization/graft_file.h"
 #include "graft/serialization/graft_generated.h"
@@ -16,6 +16,14 @@ using flatbuffers::Offset;
 
 Bytes bytes_of(const HostTensorND& tensor) {
   return {static_cast<const std::byte*>(tensor.raw_ptr()), tensor.bytes()};
+}
+
+// Callers know an unnamed input or parameter by its node's number, which loading would change.
+std::vector<std::string> lasting_names(SymbolVar var) {
+  const Source* source = var.owner().op().source();
+  const bool goes_by_number = source != nullptr && source->kind != Source::Kind::Constant &&
+                              var.owner().name().empty() && var->names().empty();
+  return goes_by_number ? std::vector{var.name()} : var->names();
 }
 
 // Gathers small pieces, since each write to a file is a system call.
@@ -53,7 +61,7 @@ class AlignedWriter {
 class Writer {
  public:
   SaveSummary save(const Network& network, OutputFile& file) {
-    add_graph(network);
+    add_graph(network, /*is_subgraph=*/false);
     std::vector<Bytes> weights;
     for (const HostTensorND& tensor : tensors_) weights.push_back(bytes_of(tensor));
     const uint64_t weight_bytes = finish_model(container::block_checksums(weights, 0));
@@ -132,7 +140,7 @@ class Writer {
     if (!subgraph) return tagged(stored::CreateGraphIndex(builder_));
     const Network& body = subgraph.network();
     if (!graph_indices_.contains(&body)) {
-      const uint32_t index = add_graph(body);
+      const uint32_t index = add_graph(body, /*is_subgraph=*/true);
       graph_indices_[&body] = index;
       subgraphs_.push_back(subgraph);
     }
@@ -168,14 +176,17 @@ class Writer {
     return list(attributes);
   }
 
-  Offset<stored::Node> add_node(const OperatorNode& node, const std::vector<uint32_t>& inputs) {
-    GRAFT_CHECK(find_operator(node.type_name()) != nullptr, "cannot save ", node,
-                ": its operator is not registered; add GRAFT_REGISTER_OPERATOR to its source");
+  Offset<stored::Node> add_node(const OperatorNode& node, const std::vector<uint32_t>& inputs,
+                                bool is_in_subgraph) {
+    GRAFT_CHECK(find_operator(node.type_name()) != nullptr, "cannot save ", node, ": ",
+                is_transient(node)
+                    ? "only the optimizer makes it; save the graph as it was before the passes"
+                    : "its operator is not registered; add GRAFT_REGISTER_OPERATOR to its source");
     std::vector<Offset<stored::Variable>> variables;
     for (const SymbolVar var : node.outputs()) {
-      variables.push_back(var->names().empty()
-                              ? stored::CreateVariable(builder_)
-                              : stored::CreateVariable(builder_, texts(var->names())));
+      const std::vector<std::string> names = is_in_subgraph ? var->names() : lasting_names(var);
+      variables.push_back(names.empty() ? stored::CreateVariable(builder_)
+                                        : stored::CreateVariable(builder_, texts(names)));
     }
     // Named, since the order in which arguments are evaluated would change the file.
     const auto op = text(node.type_name());
@@ -187,7 +198,7 @@ class Writer {
                               input_list, list(variables));
   }
 
-  uint32_t add_graph(const Network& network) {
+  uint32_t add_graph(const Network& network, bool is_subgraph) {
     network.check_interface();
     std::unordered_map<const VarNode*, uint32_t> numbers;
     const auto numbers_of = [&](const SymbolVarArray& vars) {
@@ -197,7 +208,7 @@ class Writer {
     };
     std::vector<Offset<stored::Node>> nodes;
     for (const OperatorNode* node : network.nodes()) {
-      nodes.push_back(add_node(*node, numbers_of(node->inputs())));
+      nodes.push_back(add_node(*node, numbers_of(node->inputs()), is_subgraph));
       for (const SymbolVar var : node->outputs()) numbers.emplace(var.node(), numbers.size());
     }
     std::vector<Offset<stored::Output>> outputs;

@@ -8,11 +8,9 @@
 #include <string>
 
 #include "graft/graph/shape.h"
+#include "graft/graph/warning.h"
 
 namespace graft::serialization {
-
-/// Writes "warning: `message`" to standard error.
-void print_warning(const std::string& message);
 
 /// What takes the place of the declarations in a model.
 struct ImportOptions {

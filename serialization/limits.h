@@ -1,4 +1,4 @@
-// The limits on what graft reads. docs/limits.md gives the reasons, and how to set tighter ones.
+// The limits on what graft reads. docs/limits.md lists them.
 //
 // Two more hold for graphs that no file has, and so stand with their types: `max_rank` axes of a
 // tensor, and subgraphs `Subgraph::max_depth` deep.

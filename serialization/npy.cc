@@ -201,12 +201,11 @@ void save_npy(const HostTensorND& tensor, OutputFile& file) {
   file.write(cat(magic, '\1', '\0', static_cast<char>(header.size() & 0xff),
                  static_cast<char>(header.size() >> 8), header));
   file.write(tensor.raw_ptr(), tensor.bytes());
+  file.commit();
 }
 
 void save_npy(const HostTensorND& tensor, const std::filesystem::path& path) {
-  const auto file = OutputFile::make_fs(path);
-  save_npy(tensor, *file);
-  file->commit();
+  save_npy(tensor, *OutputFile::make_fs(path));
 }
 
 }  // namespace graft::serialization

@@ -16,7 +16,7 @@ HostTensorND load_npy(const std::filesystem::path& path);
 /// The same, but read-only. It lies in the file's own memory unless the elements need reordering.
 HostTensorND map_npy(const InputFile& file);
 
-/// Writes without committing.
+/// Writes the tensor in row-major order, and commits the file.
 void save_npy(const HostTensorND& tensor, OutputFile& file);
 void save_npy(const HostTensorND& tensor, const std::filesystem::path& path);
 

@@ -140,13 +140,12 @@ void save_png(const HostTensorND& picture, OutputFile& file) {
       }
     }
     encode_png(samples, file);
+    file.commit();
   });
 }
 
 void save_png(const HostTensorND& picture, const std::filesystem::path& path) {
-  const auto file = OutputFile::make_fs(path);
-  save_png(picture, *file);
-  file->commit();
+  save_png(picture, *OutputFile::make_fs(path));
 }
 
 }  // namespace graft::serialization

@@ -30,7 +30,7 @@ HostTensorND load_picture(const InputFile& file, const PictureOptions& options =
 HostTensorND load_picture(const std::filesystem::path& path, const PictureOptions& options = {});
 
 /// Writes [1, C, H, W], [C, H, W] or [H, W] with 8 bits a sample, where C is 1, 3 or 4. Floats are
-/// clamped to [0, 1], and integers to [0, 255]. The first form does not commit.
+/// clamped to [0, 1], and integers to [0, 255]. It commits the file.
 void save_png(const HostTensorND& picture, OutputFile& file);
 void save_png(const HostTensorND& picture, const std::filesystem::path& path);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/arithmetic.h"
 #include "graft/opr/cast.h"
 #include "graft/opr/grad.h"
@@ -38,9 +38,14 @@ std::shared_ptr<const Operator> promoted(const OperatorNode& node) {
   bool changed = false;
   for (Attribute& attribute : attributes) changed = promote(attribute) || changed;
   if (!changed) return node.shared_op();
-  const RegisteredOperator* entry = find_operator(node.type_name());
+  const RegisteredOperator* entry = find_any_operator(node.type_name());
   GRAFT_CHECK(entry != nullptr, node, " is not registered");
   return entry->create(attributes);
+}
+
+std::shared_ptr<const Operator> remade(const OperatorNode& node) {
+  if (!is_transient(node)) return node.shared_op();
+  return find_any_operator(node.type_name())->create(node.op().attributes());
 }
 
 // A copy with other operators. A `Rewriter` would refuse the changes of type and shape.
@@ -87,6 +92,8 @@ Network with_fixed_ranks(const Network& network, std::span<const HostTensorND> i
 }
 
 Network dumped_and_loaded(const Network& network) {
+  const auto is_unstorable = [](const OperatorNode* node) { return is_transient(*node); };
+  if (std::ranges::any_of(network.nodes(), is_unstorable)) return rebuilt(network, remade);
   std::vector<uint8_t> bytes;
   save_graft(network, *serialization::OutputFile::make_vector_proxy(&bytes));
   return load_graft(*serialization::InputFile::make_mem_proxy(bytes.data(), bytes.size()));

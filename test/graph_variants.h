@@ -14,6 +14,7 @@ Network with_fixed_shapes(const Network& network, std::span<const HostTensorND> 
 /// With inputs that take any sizes at those ranks.
 Network with_fixed_ranks(const Network& network, std::span<const HostTensorND> inputs);
 
+/// No file holds a transient operator, so one of those is only made again from its attributes.
 Network dumped_and_loaded(const Network& network);
 
 /// The gradients of a weighted sum of some outputs, followed by those of twice that sum. Its inputs

@@ -13,7 +13,7 @@
 #include <ranges>
 
 #include "graft/graph/comparison.h"
-#include "graft/graph/registry.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/serialization/onnx/export.h"
 #include "graft/serialization/onnx/import.h"
 #include "graft/test/graph_variants.h"
@@ -112,9 +112,11 @@ class OperatorCoverage final : public testing::Environment, public CaseAuditor {
   static std::vector<std::string> missing(const std::set<std::string>& found,
                                           const Reasons& listed) {
     std::vector<std::string> names;
-    for (const RegisteredOperator* entry : registered_operators()) {
-      const std::string name(entry->signature.name);
-      if (!found.contains(name) && !listed.contains(name)) names.push_back(name);
+    for (const auto& entries : {registered_operators(), transient_operators()}) {
+      for (const RegisteredOperator* entry : entries) {
+        const std::string name(entry->signature.name);
+        if (!found.contains(name) && !listed.contains(name)) names.push_back(name);
+      }
     }
     return names;
   }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <utility>
@@ -19,8 +20,19 @@ struct Outcome {
   std::string err;
 };
 
+/// Those of this process, and then a null.
+inline std::vector<char*> sanitizer_variables() {
+  std::vector<char*> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.substr(0, text.find('=')).ends_with("SAN_OPTIONS")) variables.push_back(*entry);
+  }
+  variables.push_back(nullptr);
+  return variables;
+}
+
 /// The program that the environment variable `variable` names, started in `folder` and with no
-/// variables set. It is ended with this object, unless it was waited for.
+/// variables set but the sanitizers'. It is ended with this object, unless it was waited for.
 class RunningProgram {
  public:
   RunningProgram(const char* variable, const std::filesystem::path& folder,
@@ -40,9 +52,9 @@ class RunningProgram {
     // The function that changes the child's folder alone needs glibc 2.29.
     const std::filesystem::path home = std::filesystem::current_path();
     std::filesystem::current_path(folder);
-    char* no_variables = nullptr;
+    std::vector<char*> variables = sanitizer_variables();
     const int error =
-        posix_spawn(&id_, arguments[0], &actions, nullptr, arguments.data(), &no_variables);
+        posix_spawn(&id_, arguments[0], &actions, nullptr, arguments.data(), variables.data());
     std::filesystem::current_path(home);
     posix_spawn_file_actions_destroy(&actions);
     GRAFT_CHECK(error == 0, "cannot run ", words[0]);

@@ -66,9 +66,11 @@ Position Checkpoint::load(const std::filesystem::path& path) const {
                           number_in<uint64_t>(*file, stored, "seed")};
   if (position.nr_steps > INT64_MAX / 2) file->reject("is damaged: it counts too many steps");
   for (const auto& [name, value] : settings) {
-    const std::string& was = stored.metadata[setting_key(name)];
-    if (was != value) {
-      file->reject("is of another run: its ", name, " was ", quote(was), ", not ", quote(value));
+    // One that the file lacks is not held against it, so that a later graft can add settings.
+    const auto was = stored.metadata.find(setting_key(name));
+    if (was != stored.metadata.end() && was->second != value) {
+      file->reject("is of another run: its ", name, " was ", quote(was->second), ", not ",
+                   quote(value));
     }
   }
 

@@ -115,7 +115,8 @@ class Run {
         steps_per_epoch_((data.size() + batch_size_ - 1) / batch_size_),
         settings_{{"number of samples", cat(data.size())},
                   {"batch size", cat(batch_size_)},
-                  {"order", options.shuffle ? "shuffled" : "as given"}} {
+                  {"order", options.shuffle ? "shuffled" : "as given"},
+                  {"list of classes", cat(data.class_names())}} {
     progress_.nr_steps = options.epochs * steps_per_epoch_;
     progress_.loss = NAN;
     const double warmup_steps = options.warmup * static_cast<double>(progress_.nr_steps);

@@ -68,7 +68,7 @@ Network gradient_network(const Network& network, const GradientOptions& options)
         wrts.push_back(tensor.var);
       }
     }
-    const SymbolVar seed = options.takes_seed
+    const SymbolVar seed = options.takes_output_grad
                                ? add_seed(result, output)
                                : opr::broadcast_like(output.var.make_scalar(1), output.var);
     const SymbolVarArray gradients = grad({output.var}, {seed}, wrts);

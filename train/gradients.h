@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graft/graph/network.h"
+#include "graft/graph/warning.h"
 #include "graft/serialization/import_options.h"
 
 namespace graft::train {
@@ -18,11 +19,11 @@ struct GradientOptions {
   /// weights that it matches, by their names or by those of the nodes that read them.
   std::vector<std::string> wrt;
   /// Adds a last input, the gradient of the first output. Without it, that is all ones.
-  bool takes_seed = false;
+  bool takes_output_grad = false;
   /// Batch normalization takes each batch's statistics instead of its stored ones.
   bool batch_statistics = false;
   /// Hears of a tensor whose gradient is zero whatever the inputs are. It may be empty.
-  std::function<void(const std::string& message)> warn = serialization::print_warning;
+  std::function<void(const std::string& message)> warn = print_warning;
 };
 
 /// The network that gives the gradients of the first output of `network`, in the order asked. Each

@@ -9,6 +9,7 @@
 #include "graft/dnn/optimizer_step.h"
 #include "graft/graph/node.h"
 #include "graft/graph/options.h"
+#include "graft/graph/warning.h"
 #include "graft/serialization/import_options.h"
 #include "graft/train/group.h"
 
@@ -79,7 +80,7 @@ struct TrainOptions {
   std::shared_ptr<Group> group;
   CompileOptions compile;
   /// Hears why a model trains slower than it might. It may be empty.
-  std::function<void(const std::string& message)> warn = serialization::print_warning;
+  std::function<void(const std::string& message)> warn = print_warning;
 };
 
 }  // namespace graft::train

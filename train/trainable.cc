@@ -55,10 +55,9 @@ class Parameterizer {
  private:
   SymbolVar add(ComputingGraph& graph, SymbolVar old_var, std::vector<Parameter>& list) {
     std::string name = old_var.name();
-    const bool is_first = !names_.contains(name);
     for (int copy = 2; !names_.insert(name).second; ++copy) name = cat(old_var.name(), '.', copy);
     std::shared_ptr<Weight> weight = stored_weight(old_var);
-    if (old_var.constant() != nullptr || !is_first) {
+    if (old_var.constant() != nullptr || !taken_.insert(weight.get()).second) {
       weight = std::make_shared<Weight>(weight->value().transient().astype(DType::Float32).clone());
     }
     GRAFT_CHECK(weight->layout().dtype == DType::Float32, "expected the parameter ", quote(name),
@@ -91,6 +90,8 @@ class Parameterizer {
   bool updates_statistics_;
   std::set<const VarNode*> chosen_;
   std::set<std::string> names_;
+  // The parameters that are trained in place. A second use of one gets a copy.
+  std::set<const Weight*> taken_;
   // A layer's running mean and variance, by the ids of its four stored tensors.
   std::map<std::array<size_t, 4>, SymbolVarArray> layers_;
 };

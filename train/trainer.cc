@@ -223,6 +223,9 @@ Checkpoint Trainer::State::checkpoint(const Settings& settings) const {
   }
   constexpr std::array rules = {"sgd", "adam", "adamw"};
   result.settings["optimizer"] = rules.at(static_cast<size_t>(options.optimizer.rule));
+  constexpr std::array losses = {"cross-entropy", "binary-cross-entropy", "mse", "l1"};
+  result.settings["loss"] =
+      options.custom_loss ? "custom" : losses.at(static_cast<size_t>(options.loss));
   return result;
 }
 

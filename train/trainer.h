@@ -56,7 +56,8 @@ class Trainer {
   /// is not finite.
   Network trained() const;
 
-  /// Whatever else must be equal for a run to go on from a checkpoint, by name.
+  /// Whatever else must be equal for a run to go on from a checkpoint, by name. Loading compares
+  /// those that both it and the file have.
   using Settings = std::map<std::string, std::string>;
   /// Writes the weights, the statistics, the optimizer's state, the seed and the number of steps.
   /// Throws, and keeps an earlier file, if any is not finite.

@@ -6,7 +6,7 @@
 namespace graft::viz {
 
 std::unique_ptr<Plotter> make_hdf5_plotter() {
-  static const auto make = reinterpret_cast<decltype(&graft_make_hdf5_plotter)>(load_module(
+  const auto make = reinterpret_cast<decltype(&graft_make_hdf5_plotter)>(load_module(
       {"viz", "libgraft_hdf5.so", "graft_make_hdf5_plotter", "HDF5 pictures", "the HDF5 library"}));
   std::unique_ptr<Plotter> plotter;
   make(plotter);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graft/dnn/locks.h"
 #include "graft/gopt/product.h"
 #include "graft/graph/pass.h"
 #include "graft/graph/rewriter.h"
@@ -30,6 +31,7 @@ std::optional<Layer> as_embedding(const OperatorNode& node) {
 }
 
 std::optional<Layer> as_layer(const OperatorNode& node) {
+  const dnn::ForkBarrier barrier;
   static const Pattern any_product = Product::pattern();
   if (!match(any_product, node.output())) return as_embedding(node);
   Product product(node.output());

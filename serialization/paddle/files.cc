@@ -74,6 +74,7 @@ std::vector<fs::path> weights_files_of(const fs::path& program) {
   for (const char* name : {"__params__", "params", "weights"})
     paths.push_back(program.parent_path() / name);
   paths.insert(program.has_extension() ? paths.begin() : paths.end(), beside);
+  paths.push_back(fs::path(program).replace_extension(".PDIPARAMS"));
   return paths;
 }
 

@@ -10,6 +10,7 @@
 #include "graft/dnn/matrix_mul.h"
 #include "graft/dnn/tied_gather.h"
 #include "graft/test/kernel_checker.h"
+#include "test/dnn/literal_tensors.h"
 #include "test/dnn/random_epilogue.h"
 
 namespace graft {

@@ -4,6 +4,7 @@
 
 #include "graft/dnn/text.h"
 #include "graft/test/kernel_checker.h"
+#include "test/dnn/literal_tensors.h"
 #include "test/dnn/random_epilogue.h"
 
 namespace graft {

@@ -6,6 +6,7 @@
 
 #include "graft/dnn/error.h"
 #include "graft/test/kernel_checker.h"
+#include "test/dnn/literal_tensors.h"
 #include "test/dnn/random_epilogue.h"
 
 namespace graft {

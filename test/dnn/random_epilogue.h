@@ -9,8 +9,6 @@
 
 namespace graft {
 
-inline constexpr auto floats = HostTensorND::of<float>;
-
 inline bool coin(Random& random) { return random.integer(0, 1) == 1; }
 
 inline dnn::Epilogue random_epilogue(Random& random) {

@@ -10,6 +10,7 @@ QUOTED = [
     "//dnn:add.cc",
     "//dnn:add.h",
     "//examples:fine_tune.cc",
+    "//examples:run_file.cc",
     "//examples/softmax_story:operator.cc",
     "//examples/softmax_story:pass.cc",
     "//examples/softmax_story:rules.cc",

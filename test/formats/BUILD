@@ -13,6 +13,7 @@ graft_test(
     data = glob(["data/**"]),
     deps = [
         ":regression",
+        "//serialization:graft_container",
         "//test:scratch_folder",
     ],
 )

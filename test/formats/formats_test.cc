@@ -2,9 +2,11 @@
 // one of these pass: docs/file-format.md says how a format or an operator may change.
 
 #include <cmath>
+#include <set>
 #include <sstream>
 
 #include "graft/graph/choice_file.h"
+#include "graft/serialization/graft_container.h"
 #include "graft/test/formats/regression.h"
 #include "graft/test/scratch_folder.h"
 
@@ -55,6 +57,36 @@ TEST_P(StoredFiles, NamesParametersAndMetadata) {
   EXPECT_TRUE(network.find("last").owner().same_type<opr::Loop>());
   EXPECT_TRUE(network.find("w").owner().same_type<opr::SharedDeviceTensor>());
   EXPECT_EQ(network.metadata.at("größe"), "klein");
+}
+
+TEST_P(StoredFiles, AnUnnamedInputOfAnyShapeHalfFloatsAndADiscardedUpdate) {
+  const Network network = stored("unnamed.graft");
+  const NamedTensors outputs = Model(network).run({{"Host2DeviceCopy_0", pairs}});
+  ASSERT_EQ(outputs.size(), 1);
+  EXPECT_THAT(outputs["y"].to_vector<float>(), ElementsAre(4, 8, 0, 4, 7, -6));
+  const Weight& sum =
+      network.find("sum").owner().cast_final_safe<opr::SharedDeviceTensor>().weight();
+  EXPECT_THAT(sum.value().to_vector<float>(), ElementsAre(-1));
+}
+
+// No stored tensor is large enough to show it.
+TEST(StoredLayout, HasAChecksumForEachMebibyte) {
+  EXPECT_EQ(serialization::container::block_bytes, 1'048'576);
+}
+
+TEST(StoredOperators, IncludeEveryBuiltInOne) {
+  std::set<std::string> names;
+  for (const fs::path& folder : stored_folders()) {
+    for (const char* file : {"operators.graft", "unnamed.graft"}) {
+      const Network network = read_network(folder / file);
+      for (const OperatorNode* node : network.nodes()) names.emplace(node->type_name());
+    }
+  }
+  for (const RegisteredOperator* entry : registered_operators()) {
+    const std::string name(entry->signature.name);
+    EXPECT_TRUE(names.contains(name) || name.find('.') != std::string::npos)
+        << "no stored file holds " << name << ": run test/formats/write_files.sh";
+  }
 }
 
 TEST_P(StoredFiles, AQuantizedModelRunsOnIntegers) {

@@ -5,8 +5,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <iostream>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "graft/graph/comparison.h"
 #include "graft/graph/registry.h"
@@ -108,6 +110,20 @@ size_t cost_of(const Network& network, const Tensors& inputs, const Tensors& exp
   return cost + (is_plain ? 1 << 14 : 0) + (values.empty() ? 1 << 24 : 0);
 }
 
+// The stored names of these are tested, but no stored result would show a change of their meaning.
+void report_missing_values(const std::set<std::string>& covered) {
+  for (const auto& [key, choices] : enumerations()) {
+    const size_t slash = key.find('/');
+    std::istringstream words(choices);
+    std::vector<std::string> missing;
+    for (std::string choice; words >> choice;) {
+      const Attribute attribute{key.substr(slash + 1), choice};
+      if (!covered.contains(cat(key.substr(0, slash), ' ', attribute))) missing.push_back(choice);
+    }
+    if (!missing.empty()) std::cout << cat("no stored result for ", key, ' ', missing, '\n');
+  }
+}
+
 class OperatorRecorder final : public testing::Environment {
   struct Case {
     std::string test;
@@ -161,6 +177,7 @@ class OperatorRecorder final : public testing::Environment {
       const std::string name(entry->signature.name);
       EXPECT_TRUE(covered.contains(name) || !is_built_in(name)) << name << " has no case to store";
     }
+    report_missing_values(covered);
     all.metadata = enumerations();
     serialization::save_graft(all, path_);
   }

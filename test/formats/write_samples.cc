@@ -61,9 +61,27 @@ Network custom() {
   return Network::of({scale({batch_of_pairs(graph)}, {{"percent", int64_t{250}}})}).clone();
 }
 
+// As a MegEngine program dumps: y = x [1, 2] + [3, 4] for an unnamed x of any shape, with the two
+// constants in 16-bit floats. Beside it, an update whose result is discarded sums up x.
+Network unnamed() {
+  const auto graph = ComputingGraph::make();
+  const auto pair = [&](float first, DType dtype) {
+    const HostTensorND value = HostTensorND::of<float>({2}, {first, first + 1}).astype(dtype);
+    return opr::Cast::make(opr::ImmutableTensor::make(*graph, value), DType::Float32);
+  };
+  const SymbolVar x =
+      opr::Host2DeviceCopy::make(*graph, std::make_shared<HostTensorND>(TensorShape{2}));
+  const SymbolVar sum = opr::SharedDeviceTensor::make(*graph, HostTensorND::zeros({}), "sum");
+  return {graph,
+          {x},
+          {{"y", x * pair(1, DType::Float16) + pair(3, DType::BFloat16)},
+           {"update", opr::AddUpdate::make(sum, opr::reduce_sum(x)), true}}};
+}
+
 void write_samples(const std::filesystem::path& folder) {
   write_network(control_flow(), folder / "control_flow.graft");
   write_network(quantized(), folder / "quantized.graft");
+  write_network(unnamed(), folder / "unnamed.graft");
   write_network(custom(), folder / "custom.graft");
   fit_regression(train::Optimizer::Rule::Sgd, 1, 1, folder / "sgd.checkpoint");
   fit_regression(train::Optimizer::Rule::Adam, 1, 1, folder / "adam.checkpoint");

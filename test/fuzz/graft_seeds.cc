@@ -1,7 +1,6 @@
 #include <set>
 
 #include "graft/graft.h"
-#include "graft/opr/alias.h"
 #include "graft/opr/fake_quantize.h"
 #include "graft/opr/keyed_random.h"
 #include "graft/opr/optimizer_step.h"
@@ -50,7 +49,7 @@ std::vector<Network> networks_of_rare_operators() {
       opr::OptimizerStep::make(parameter(), {parameter(), parameter()}, x,
                                {rate, input({}, DType::Int64)}, {dnn::OptimizerRule::Adam}),
       opr::OptimizerStep::make(parameter(), {parameter()}, x, {rate}, {.momentum = 0.9}),
-      opr::Alias::make(opr::stop_gradient(x), {1}),
+      opr::stop_gradient(x),
       opr::SetGradient::make(x, {x},
                              [](const SymbolVarArray& in) { return SymbolVarArray{-in[0]}; }),
       opr::Composite::make({x}, {"twice", Subgraph(Network::of({body * 2}))})[0],
@@ -87,19 +86,15 @@ Seeds graft_seeds() {
     network.metadata.clear();
     if (nodes.size() <= most_nodes && seen.insert(titles).second) seeds.insert(graft_file(network));
   };
-  const auto add_both_forms = [&](const Network& network) {
-    add(network);
-    add(Executable::make(network)->network());
-  };
   for (const Network& network : networks_of_rare_operators()) add(network);
   for (const std::string& seed : onnx_seeds()) {
     const auto bytes = std::as_bytes(std::span(seed));
     if (!serialization::looks_like_onnx(bytes)) continue;
     const Network network = serialization::import_onnx(bytes, {.warn = nullptr});
-    add_both_forms(network);
+    add(network);
     try {
       const Network first = with_gradients(network, network.graph->nodes().size() > 8);
-      add_both_forms(first);
+      add(first);
       if (first.graph->nodes().size() < 10) add(with_gradients(first, false));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): some have no gradient.
     }

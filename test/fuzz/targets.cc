@@ -226,10 +226,7 @@ Stage exercise_fast_run(std::string_view file) {
     stage = Stage::Refused;
   };
   const HostTensorND actual =
-      result_with({.threads = 1,
-                   .fast_run = true,
-                   .fast_run_cache = scratch().write("choices", file).string(),
-                   .warn = warn});
+      result_with({.threads = 1, .fast_run_cache = scratch().write("choices", file), .warn = warn});
   const auto mismatch = compare(expected, actual, {.of_largest = 1e-3}).mismatch;
   expect(!mismatch, mismatch.value_or(""));
   return stage;

@@ -99,9 +99,15 @@ TEST_F(FastRunTest, TakesTheFastestAndKeepsOnlyItsWeights) {
 TEST_F(FastRunTest, TimesNothingUnlessAskedAndFreeToChoose) {
   options.preferred_algorithms = {"slow"};
   EXPECT_EQ(run(), "slow");
-  options = {.fast_run_cache = path};
+  options = {};
   EXPECT_EQ(run(), "slow");
   EXPECT_EQ(folder.entry_count(), 0);
+}
+
+TEST_F(FastRunTest, ACacheAsksForIt) {
+  options.fast_run = false;
+  EXPECT_EQ(run(), "quick");
+  EXPECT_EQ(folder.entry_count(), 1);
 }
 
 TEST_F(FastRunTest, TheCacheSparesTheTimingOfTheSameProblemOnly) {

@@ -53,6 +53,15 @@ TEST_F(ModelFile, OpensByContentFromAFileAFolderOrMemory) {
   EXPECT_EQ(model.outputs().at(1).name, "root");
 }
 
+TEST_F(ModelFile, HoldsNoOperatorThatOnlyTheOptimizerMakes) {
+  ComputingGraph graph;
+  const SymbolVar x = opr::Host2DeviceCopy::make(graph, {DType::Float32, {64}}, "x");
+  const auto optimized = Executable::make(Network::of({opr::sqrt(opr::exp(x) + x) * x}));
+  EXPECT_THAT([&] { write_network(optimized->network(), folder / "optimized.graft"); },
+              fails_with<Error>("only the optimizer makes it"));
+  EXPECT_FALSE(exists(folder / "optimized.graft"));
+}
+
 TEST_F(ModelFile, RefusesFoldersWithoutJustOneModel) {
   Model::open(path).save(folder / "other.GRAFT");
   EXPECT_THAT([&] { Model::open(folder.path()); }, fails_with("found 2, such as"));

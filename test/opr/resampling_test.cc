@@ -77,6 +77,31 @@ TEST(Pooling, EveryModeInBothFormats) {
   });
 }
 
+// Windows of 2 in steps of 2 on an odd length, where these differ in the last element's fate.
+TEST(Pooling, CeilModeAndTheImplicitPaddings) {
+  using dnn::Padding;
+  for (const Padding padding :
+       {Padding::EXPLICIT, Padding::SAME, Padding::SAME_LOWER, Padding::VALID}) {
+    const Pooling::Param param{.window = {2},
+                               .strides = {2},
+                               .padding = padding,
+                               .ceil_mode = padding == Padding::EXPLICIT};
+    const auto reference = [&](Numbers in) {
+      const int64_t n = in[0].shape[2];
+      const int64_t shift = padding == Padding::SAME_LOWER ? 1 : 0;
+      const auto at = [&](int64_t i) { return in[0].values[std::clamp<int64_t>(i, 0, n - 1)]; };
+      return Array({1, 1, padding == Padding::VALID ? n / 2 : n / 2 + 1}, [&](const Index& i) {
+        return std::max(at(2 * i[2] - shift), at(2 * i[2] + 1 - shift));
+      });
+    };
+    check<1>([&](Vars in) { return Pooling::make(in[0], param); }, reference)
+        .set_input_generator(0, generators::distinct())
+        .run({{{1, 1, 9}}})
+        .run({{{1, 1, 11}}})
+        .run({{{1, 1, 3}}});
+  }
+}
+
 TEST(Pooling, BackwardIsItsTranspose) {
   for_each_pooling([](const Pooling::Param& param, const std::vector<TensorShape>& runs) {
     auto checker =

@@ -69,6 +69,16 @@ TEST(GraftFile, KeepsTheOrderOfInputsUnusedOnesAndDiscardedOutputs) {
   EXPECT_TRUE(loaded.outputs[1].discarded);
 }
 
+TEST(GraftFile, AnUnnamedInputOrParameterKeepsTheNameThatItWentBy) {
+  const auto graph = ComputingGraph::make();
+  input(*graph, "dropped");
+  const SymbolVar x = input(*graph, "");
+  const SymbolVar w = opr::SharedDeviceTensor::make(*graph, HostTensorND::zeros({2}));
+  const Network loaded = from_bytes(to_bytes({graph, {x}, {{"y", x + w}}}));
+  EXPECT_EQ(loaded.inputs.at(0).name(), x.name());
+  EXPECT_TRUE(loaded.find(w.name()).owner().same_type<opr::SharedDeviceTensor>());
+}
+
 TEST(GraftFile, KeepsAnOrderOfNodesThatDiffersFromTheirMaking) {
   ComputingGraph graph;
   const SymbolVar x = input(graph, "x");

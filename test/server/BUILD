@@ -16,13 +16,18 @@ graft_library(
 graft_test(
     name = "threads_test",
     srcs = [
+        "all_threads.h",
+        "importing_test.cc",
         "limits_test.cc",
         "threads_test.cc",
     ],
+    data = ["//test/serialization/paddle:cases"],
     tags = ["tsan"],
     deps = [
         ":served_network",
+        "//model",
         "//serialization:graft_file",
+        "//serialization:npy",
         "//test:scratch_folder",
     ],
 )

@@ -3,9 +3,7 @@
 #include <malloc.h>
 
 #include <atomic>
-#include <latch>
 #include <random>
-#include <thread>
 
 #include "graft/graph/pass.h"
 #include "graft/graph/resource_limits.h"
@@ -16,6 +14,7 @@
 #include "graft/serialization/graft_file.h"
 #include "graft/test/scratch_folder.h"
 #include "graft/test/server/served_network.h"
+#include "test/server/all_threads.h"
 
 // Null without a sanitizer.
 extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();  // NOLINT
@@ -23,25 +22,12 @@ extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();  // N
 namespace graft::server {
 namespace {
 
-constexpr int nr_threads = 8;
-
 int64_t heap_bytes() {
   if (__sanitizer_get_current_allocated_bytes != nullptr) {
     return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
   }
   const struct mallinfo heap = mallinfo();
   return int64_t{heap.uordblks} + heap.hblkhd;
-}
-
-void on_all_threads(const std::function<void(int thread)>& work) {
-  std::latch start(nr_threads);
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < nr_threads; ++i) {
-    threads.emplace_back([&, i] {
-      start.arrive_and_wait();
-      EXPECT_NO_THROW(work(i));
-    });
-  }
 }
 
 // What each request gives on a model that nobody else uses.

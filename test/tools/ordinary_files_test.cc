@@ -134,6 +134,29 @@ TEST_F(OrdinaryFiles, BytesArePixelsToARunAsTheyAreToTraining) {
   EXPECT_THAT(result().to_vector<float>(), ElementsAre(8, 8));
 }
 
+TEST_F(OrdinaryFiles, FloatsAreNormalizedForARunAsTheyAreForTraining) {
+  save_npy(HostTensorND::of<float>({1, 3}, {2, 1, 2}), folder / "floats.npy");
+  graft({"run", model, "--input=floats.npy", "--mean=1", "--std=0.25", "--output-dir=out ü"});
+  EXPECT_THAT(result().to_vector<float>(), ElementsAre(8, 8));
+}
+
+TEST_F(OrdinaryFiles, AFolderTellsOfThePicturesThatItLeavesOut) {
+  folder.write("web/b.WEBP", "RIFF");
+  folder.write("web/notes.txt", "no picture");
+  serialization::save_png(HostTensorND::zeros({4, 4}), folder / "web/a.jfif");
+  std::vector<std::string> warnings;
+  const auto keep = [&](const std::string& message) { warnings.push_back(message); };
+  EXPECT_EQ(Samples::open(folder / "web", picture_input, {}, keep).size(), 1);
+  EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr(": 1, such as"), HasSubstr("b.WEBP"))));
+}
+
+TEST_F(OrdinaryFiles, AMeanInBytesGetsAHint) {
+  std::string warnings;
+  load_input(folder / "Größe 1/pictures/bilevel.png", picture_input, {.mean = {123}},
+             [&](const std::string& message) { warnings += message; });
+  EXPECT_THAT(warnings, HasSubstr("set white to 255"));
+}
+
 TEST_F(OrdinaryFiles, PicturesOfEveryKindGiveWhatPillowSees) {
   const Samples expected(load_npy(folder / "Größe 1/pictures.npy"));
   const Samples pictures = Samples::open(folder / "Größe 1/pictures", picture_input);

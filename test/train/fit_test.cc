@@ -179,6 +179,7 @@ TEST_F(Fit, RefusesACheckpointOfAnotherRunOrADamagedOne) {
     return [&, other] { Trainer(small_classifier(), other).load_checkpoint(options.checkpoint); };
   };
   EXPECT_THAT(load_into({.optimizer = {Optimizer::Rule::Sgd}}), fails_with("optimizer was 'adam'"));
+  EXPECT_THAT(load_into({.loss = Loss::L1}), fails_with("loss was 'cross-entropy', not 'l1'"));
   EXPECT_THAT(load_into({.classes = 4}), fails_with("float32[3, 32], not float32[4, 32]"));
   EXPECT_THAT(load_into({.frozen = {"conv.*"}}), fails_with("17 tensors, not 14"));
   options.resume = true;

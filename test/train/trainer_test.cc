@@ -217,6 +217,24 @@ TEST(Steps, RefuseWhatDoesNotFit) {
   EXPECT_THAT([] { Trainer(small_classifier(), {.optimizer = {.beta1 = 1}}); }, refuses("beta1"));
 }
 
+TEST(Steps, TrainTwoParametersOfOneNameInPlace) {
+  ComputingGraph graph;
+  const SymbolVar x = opr::Host2DeviceCopy::make(graph, {DType::Float32, {Dim(), 1}}, "x");
+  const SymbolVar a = opr::SharedDeviceTensor::make(graph, HostTensorND::zeros({1}), "w");
+  const SymbolVar b = opr::SharedDeviceTensor::make(graph, HostTensorND::zeros({1}), "w");
+  Trainer trainer(
+      Network::of({x * a + b}),
+      {.loss = Loss::MeanSquaredError, .optimizer = {.rule = Rule::Sgd, .learning_rate = 0.25}});
+  trainer.step({{{"x", HostTensorND::full({1, 1}, 3)}}, HostTensorND::full({1, 1}, 2)});
+  const auto value = [](SymbolVar parameter) {
+    const Weight& weight = parameter.owner().cast_final_safe<opr::SharedDeviceTensor>().weight();
+    return *weight.value().ptr<float>();
+  };
+  // The loss is (3 a + b - 2)^2, whose slopes at 0 are -12 and -4.
+  EXPECT_FLOAT_EQ(value(a), 3);
+  EXPECT_FLOAT_EQ(value(b), 1);
+}
+
 TEST(Evaluation, FollowsTheStepsWhileASnapshotDoesNot) {
   Trainer trainer(small_classifier({.dropout = 0.5}), {.optimizer = sgd});
   Model live(trainer.network());

@@ -79,11 +79,17 @@ class Check final : public Subcommand {
       const OpenedNetwork opened = common_.open(path);
       if (verdict.has_stored_outputs) {
         Model model(opened.network, common_.compile());
-        verdict.report = check_case(model, path, tolerance_.value_or(case_tolerance));
+        common_.watch_algorithms(model, [&] {
+          verdict.report = check_case(model, path, tolerance_.value_or(case_tolerance));
+        });
       } else {
-        verdict.report =
-            check_optimization(opened.network, common_.inputs(opened, Missing::Invent),
-                               common_.compile(), tolerance_.value_or(optimization_tolerance));
+        const NamedTensors inputs = common_.inputs(opened, Missing::Invent);
+        verdict.report = check_optimization(opened.network, inputs, common_.compile(),
+                                            tolerance_.value_or(optimization_tolerance));
+        if (verdict.report.passed() && !common_.compile().preferred_algorithms.empty()) {
+          Model model(opened.network, common_.compile());
+          common_.first_run(model, inputs);
+        }
       }
     } catch (const DeadlineError&) {
       throw;  // No later case would fare better.

@@ -13,6 +13,16 @@ struct CommandLine::Parser {
   std::string section = "OPTIONS";
   std::vector<std::function<void()>> requirements;
 
+  // A list takes an argument that follows it for one more of its values.
+  std::string swallowing_hint() const {
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->nonpositional() && option->get_allow_extra_args() && option->count() > 1) {
+        return cat("; ", option->get_name(), " takes every word up to the next option");
+      }
+    }
+    return {};
+  }
+
   // A mistyped option explains any other complaint, since its value is taken for an argument.
   void reject_leftovers() const {
     std::vector<std::string> leftovers = app.remaining();
@@ -117,7 +127,7 @@ bool CommandLine::parse(std::span<const std::string> words) {
     return false;
   } catch (const CLI::ParseError& error) {
     parser_->reject_leftovers();
-    fail<UsageError>(printable(error.what()));
+    fail<UsageError>(printable(error.what()), parser_->swallowing_hint());
   }
   parser_->reject_leftovers();
   return true;

@@ -7,11 +7,14 @@
 #include "graft/dnn/matrix_mul.h"
 #include "graft/dnn/thread_pool.h"
 #include "graft/graph/suggestion.h"
+#include "graft/graph/warning.h"
+#include "graft/model/array_conversion.h"
 #include "graft/model/extension_check.h"
 #include "graft/model/formats.h"
 #include "graft/model/observer.h"
 #include "graft/model/place_of.h"
 #include "graft/model/scoped_observer.h"
+#include "graft/serialization/recognition.h"
 #include "graft/tools/command/report.h"
 
 namespace graft::command {
@@ -30,6 +33,20 @@ std::vector<std::string> known_algorithms(const std::set<std::string>& used) {
   add(dnn::ConvBias::name, dnn::ConvBias::algorithms());
   add(dnn::MatrixMul::name, dnn::MatrixMul::algorithms());
   return {names.begin(), names.end()};
+}
+
+// Among several files, a mean is meant for the pictures, and not for sizes or masks beside them.
+serialization::PictureOptions if_pixels(const std::string& path,
+                                        const serialization::PictureOptions& picture) {
+  // A pipe can be read only once.
+  std::error_code ignored;
+  if (!normalizes(picture) || !std::filesystem::is_regular_file(path, ignored)) return picture;
+  const auto file = serialization::InputFile::make_fs(path);
+  if (is_picture(*file) || load_tensor(path).dtype() == DType::Uint8) return picture;
+  print_warning(cat(file->name(),
+                    " is one of several files and holds no pixels, so --mean and "
+                    "--std do not apply to it"));
+  return {};
 }
 
 }  // namespace
@@ -88,10 +105,7 @@ void CommonOptions::declare_compilation(CommandLine& line, Work work) {
               compile_.preferred_algorithms);
   line.flag("--fast-run", compile_.fast_run, "Choose algorithms by timing them");
   line.option("--fast-run-cache", "FILE", "The same, keeping the choices in this file",
-              [this](const std::string& value) {
-                compile_.fast_run = true;
-                compile_.fast_run_cache = value;
-              });
+              [this](const std::string& value) { compile_.fast_run_cache = value; });
   if (work.differentiates) {
     line.option(
         "--activation-budget", "MIB", "Recompute activations to keep them below this",
@@ -135,6 +149,7 @@ OpenedNetwork CommonOptions::open(const std::string& path) const {
   // Asking for other outputs does not change which input an unnamed file fills.
   OpenedNetwork opened{cut(whole, inner, outputs_),
                        files_.filling(inputs_of(cut(whole, inner, {})))};
+  if (opened.files.size() == 1) opened.sole_given_input = opened.files.begin()->first;
   pass_log_.begin(opened.network, compile_);
   return opened;
 }
@@ -144,7 +159,9 @@ NamedTensors CommonOptions::inputs(const OpenedNetwork& opened, Missing missing)
   for (const SymbolVar input : opened.network.inputs) {
     const std::string name = input.name();
     if (const auto file = opened.files.find(name); file != opened.files.end()) {
-      tensors.add(name, load_input(file->second, {name, input.type()}, picture_));
+      const bool is_sole = name == opened.sole_given_input;
+      tensors.add(name, load_input(file->second, {name, input.type()},
+                                   is_sole ? picture_ : if_pixels(file->second, picture_)));
       continue;
     }
     GRAFT_CHECK(missing == Missing::Invent, "expected ", input.type(), " for the input ",
@@ -161,20 +178,26 @@ NamedTensors CommonOptions::inputs(const OpenedNetwork& opened, Missing missing)
 
 NamedTensors CommonOptions::first_run(Model& model, const NamedTensors& inputs,
                                       void (*observer)(const StepReport&)) const {
+  NamedTensors outputs;
+  watch_algorithms(model, [&] { outputs = model.run(inputs); }, observer);
+  return outputs;
+}
+
+void CommonOptions::watch_algorithms(Model& model, const std::function<void()>& runs,
+                                     void (*observer)(const StepReport&)) const {
+  if (observer == nullptr && compile_.preferred_algorithms.empty()) return runs();
   std::set<std::string> used;
   const ScopedObserver watching(model.context(), [&](const StepReport& step) {
     used.emplace(step.algorithm);
     if (observer != nullptr) observer(step);
   });
-  NamedTensors outputs = model.run(inputs);
+  runs();
   for (const std::string& wanted : compile_.preferred_algorithms) {
     if (used.contains(wanted.substr(wanted.find('/') + 1))) continue;
     const std::vector<std::string> known = known_algorithms(used);
-    serialization::print_warning(
-        cat("no kernel ran with the algorithm ", quote(wanted), "; they ran with ", used,
-            std::ranges::count(known, wanted) > 0 ? "" : suggestion(wanted, known)));
+    print_warning(cat("no kernel ran with the algorithm ", quote(wanted), "; they ran with ", used,
+                      std::ranges::count(known, wanted) > 0 ? "" : suggestion(wanted, known)));
   }
-  return outputs;
 }
 
 }  // namespace graft::command

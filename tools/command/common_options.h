@@ -16,6 +16,8 @@ inline constexpr const char* model_help =
 struct OpenedNetwork {
   Network network;
   FilesByName files;
+  /// Empty unless `--input` is given exactly once.
+  std::string sole_given_input;
 };
 
 /// What to do about an input that has no file.
@@ -38,7 +40,10 @@ class CommonOptions {
   OpenedNetwork open(const std::string& path) const;
   NamedTensors inputs(const OpenedNetwork& opened, Missing missing) const;
 
-  /// Runs once, with `observer` if given. Warns of each `--algorithm` that no kernel used.
+  /// Calls `runs`, with `observer` if given. Warns of each `--algorithm` that no kernel used.
+  void watch_algorithms(Model& model, const std::function<void()>& runs,
+                        void (*observer)(const StepReport&) = nullptr) const;
+  /// The same for one run.
   NamedTensors first_run(Model& model, const NamedTensors& inputs,
                          void (*observer)(const StepReport&) = nullptr) const;
 

@@ -66,6 +66,7 @@ class List final : public Subcommand {
   }
 
   int run() override {
+    for (char& c : what_) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
     const Listing listing = make_listing();
     if (prints_json_) {
       print_json({{what_, listing.entries}});

@@ -163,6 +163,10 @@ class Quantize final : public Subcommand {
 
   int run() override {
     check_writable(target_);
+    GRAFT_CHECK(!files_.empty() || realizes_ || config_.dynamic ||
+                    config_.calibrate_mode == CalibrateMode::GlobalScale,
+                "this needs calibration data: give samples with --calibration FILE, or use "
+                "--dynamic or --calibrate-mode global-scale");
     const Network network = common_.open(path_).network;
     const Quantized result = realizes_ ? Quantized{realize_quantization(network)}
                                        : quantize(network, config_, calibration(network));

@@ -103,7 +103,7 @@ class Grad final : public Run {
     line.option("--output-grad", "FILE", "The gradient of the first output (default: ones)",
                 [this](const std::string& value) {
                   seed_file_ = value;
-                  options_.takes_seed = true;
+                  options_.takes_output_grad = true;
                 });
     line.flag("--batch-statistics", options_.batch_statistics,
               "Normalize by the batch's statistics, as in training");
@@ -113,7 +113,7 @@ class Grad final : public Run {
 
   void prepare(OpenedNetwork& opened) const override {
     opened.network = train::gradient_network(opened.network, options_);
-    if (options_.takes_seed) opened.files[opened.network.inputs.back().name()] = seed_file_;
+    if (options_.takes_output_grad) opened.files[opened.network.inputs.back().name()] = seed_file_;
   }
 
   train::GradientOptions options_;

@@ -50,10 +50,11 @@ bool is_number(const std::string& text) {
 
 void DataOptions::declare(CommandLine& line) {
   line.section("SAMPLES");
-  line.option("--labels", "FILE",
-              "A .npy array with a class index or a target for each sample of "
-              "--input. A folder with a subfolder of pictures for each class needs none",
-              labels_);
+  line.option(
+      "--labels", "FILE",
+      "A .npy array with a class index or a target for each sample of "
+      "--input. A folder for --input, with a subfolder of pictures for each class, needs none",
+      labels_);
   line.option("--validation", "SHARE|[NAME=]FILE",
               "A share of the samples to set aside, such as 0.1, or other samples as for --input",
               [this](const std::string& value) {

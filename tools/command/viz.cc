@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "graft/graph/warning.h"
 #include "graft/model/drawing.h"
 #include "graft/model/extension_check.h"
 #include "graft/tools/command/common_options.h"
@@ -49,7 +50,7 @@ class Viz final : public Subcommand {
   }
 
   int run() override {
-    graphviz_.warn = serialization::print_warning;
+    graphviz_.warn = print_warning;
     const viz::DefaultParser::Options parsing{.fold_weights = !shows_weight_nodes_};
     const OpenedNetwork opened = common_.open(path_);
     if (!shows_optimized_ && !profiles_) {

@@ -44,6 +44,12 @@ TEST_F(PaddleFiles, OpenByFilePrefixOrFolder) {
   }
 }
 
+TEST_F(PaddleFiles, MayHaveUpperCaseExtensions) {
+  folder.write("M.PDIPARAMS", builder.weights());
+  expect_works(read_network(folder.write("M.PDMODEL", builder.program())));
+  expect_works(read_network(folder.path()));
+}
+
 TEST_F(PaddleFiles, AJsonProgramOpensByFilePrefixOrFolder) {
   for (const char* name :
        {"products-json/inference.json", "products-json/inference", "products-json"}) {

@@ -1,11 +1,11 @@
-#include "graft/serialization/import_options.h"
+#include "graft/graph/warning.h"
 
 #include <cstdio>
 
-namespace graft::serialization {
+namespace graft {
 
 void print_warning(const std::string& message) {
   std::fprintf(stderr, "warning: %s\n", message.c_str());
 }
 
-}  // namespace graft::serialization
+}  // namespace graft
