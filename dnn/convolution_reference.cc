@@ -26,18 +26,24 @@ int64_t source_pixel(const ConvGeometry& g, const Position& output, const Positi
   return pixel;
 }
 
-// The output pixel for which a tap reads an input pixel, or -1 if there is none.
-int64_t target_pixel(const ConvGeometry& g, const Position& input, const Position& tap) {
-  int64_t pixel = 0;
-  for (size_t i = 0; i < g.axes.size(); ++i) {
-    const ConvAxis& axis = g.axes[i];
-    const int64_t distance = input[i] - axis.source(0, tap[i]);
-    if (distance < 0 || distance % axis.stride != 0 || distance / axis.stride >= axis.output) {
-      return -1;
+// Calls `visit(tap, output pixel)` for each tap that reads an input pixel, in the order of the
+// taps. With strides few do, so each axis is settled before the next is looked at.
+template <size_t index = 0, class Visit>
+void for_each_reader(const ConvGeometry& g, const Position& input, const Visit& visit,
+                     int64_t tap = 0, int64_t pixel = 0) {
+  if constexpr (index == std::tuple_size_v<Position>) {
+    visit(tap, pixel);
+  } else {
+    const ConvAxis& axis = g.axes[index];
+    for (int64_t k = 0; k < axis.kernel; ++k) {
+      const int64_t distance = input[index] - axis.source(0, k);
+      if (distance < 0 || distance % axis.stride != 0 || distance / axis.stride >= axis.output) {
+        continue;
+      }
+      for_each_reader<index + 1>(g, input, visit, tap * axis.kernel + k,
+                                 pixel * axis.output + distance / axis.stride);
     }
-    pixel = pixel * axis.output + distance / axis.stride;
   }
-  return pixel;
 }
 
 // Copies the window of one output pixel to `patch`: group after group, each in the filter's order.
@@ -90,9 +96,7 @@ Kernel backward_data(const ConvGeometry& g, const Epilogue& epilogue, const Prob
     const int64_t image = row / g.input_pixels();
     const int64_t pixel = row % g.input_pixels();
     const Position input = position_of(g, &ConvAxis::input, pixel);
-    for (int64_t tap = 0; tap < g.taps() && g.group_outputs > 0; ++tap) {
-      const int64_t target = target_pixel(g, input, position_of(g, &ConvAxis::kernel, tap));
-      if (target < 0) continue;
+    const auto add_tap = [&](int64_t tap, int64_t target) {
       const T* gradient = args.input<T>(1) + image * y.image + target * y.pixel;
       for (int64_t group = 0; group < g.groups; ++group) {
         const int64_t first = group * g.group_outputs;
@@ -101,7 +105,8 @@ Kernel backward_data(const ConvGeometry& g, const Epilogue& epilogue, const Prob
             {gradient + first * y.channel, g.group_outputs, y.channel},
             {args.input<T>(0) + first * w.output + tap * w.tap, w.output, w.input});
       }
-    }
+    };
+    if (g.group_outputs > 0 && g.taps() > 0) for_each_reader(g, input, add_tap);
     for (int64_t i = 0; i < std::ssize(sums); ++i) {
       store_result<T>(epilogue, args, sums[i], i,
                       image * x.image + pixel * x.pixel + i * x.channel);
