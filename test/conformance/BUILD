@@ -15,6 +15,7 @@ graft_test(
         "GRAFT": "$(rootpath //tools:graft)",
         "ONNX_TEST_DATA": PREFIX + "/lib/python3.12/site-packages/onnx/backend/test/data",
     },
+    tags = ["asan"],
     deps = [
         "//serialization/onnx",
         "//test:program",

@@ -4,7 +4,6 @@
 #include "graft/opr/fake_quantize.h"
 #include "graft/opr/keyed_random.h"
 #include "graft/opr/optimizer_step.h"
-#include "graft/opr/tied_gather.h"
 #include "graft/serialization/npy.h"
 #include "graft/serialization/onnx/import.h"
 #include "graft/serialization/recognition.h"
@@ -55,8 +54,6 @@ std::vector<Network> networks_of_rare_operators() {
       opr::Composite::make({x}, {"twice", Subgraph(Network::of({body * 2}))})[0],
       opr::FakeQuantize::make(x, {.scales = HostTensorND::full({3}, 0.5), .axis = 1}),
       opr::KeyedRandom::make(input({2}, DType::Int64), opr::integers(graph, {2, 3})),
-      opr::TiedGather::make(opr::ImmutableTensor::make(graph, HostTensorND::full({5, 4}, 1)),
-                            input({3}, DType::Int64)),
       opr::SoftmaxTransposeReshape2d::make(input({2, 3, 4, 5}))};
   std::vector<Network> networks;
   for (const SymbolVar output : outputs) networks.push_back(Network::of({output}).clone());

@@ -18,6 +18,7 @@ graft_test(
         "weights_test.cc",
     ],
     data = glob(["data/*"]),
+    tags = ["asan"],
     deps = [
         ":small_classifier",
         "//test:scratch_folder",
