@@ -94,10 +94,6 @@ bool has_separate_adders() {
   return has && current_instruction_set() >= InstructionSet::Avx2;
 }
 
-// Asked as the library loads, so that a fork never finds one of these statics half made.
-[[maybe_unused]] static const bool has_probed_processor =
-    (instruction_set_in_use(), cache_sizes(), has_separate_adders(), true);
-
 int cgroup_cpu_limit(std::string_view membership, const std::string& root) {
   int limit = 0;
   std::istringstream lines{std::string(membership)};

@@ -84,6 +84,21 @@ TEST_F(Command, RunFetchesAndFeedsInnerTensors) {
   EXPECT_THAT(written("output_0.npy"), ElementsAre(8, 6, 4));
 }
 
+TEST_F(Command, AMeanLeavesSeveralArraysAlone) {
+  const Outcome outcome =
+      graft({"run", "m.graft", "--input=x.npy", "--input=b.npy", "--mean=5", "--output-dir=."});
+  EXPECT_THAT(outcome.err, HasSubstr("holds no pixels"));
+  EXPECT_THAT(written("output_0.npy"), ElementsAre(8, 6, 9));
+}
+
+TEST_F(Command, CheckTellsOfAnAlgorithmThatNeverRan) {
+  write_case("case", {8, 6, 9});
+  for (const char* path : {"m.graft", "case"}) {
+    EXPECT_THAT(graft({"check", path, "--algorithm=onedn"}).err,
+                HasSubstr("did you mean 'onednn'"));
+  }
+}
+
 TEST_F(Command, RunNormalizesPicturesAndKeepsNamesAsText) {
   ComputingGraph graph;
   const SymbolVar x = opr::Host2DeviceCopy::make(graph, TensorType{DType::Float32, {1, 3, 1, 1}});

@@ -38,10 +38,12 @@ std::vector<std::string> known_algorithms(const std::set<std::string>& used) {
 // Among several files, a mean is meant for the pictures, and not for sizes or masks beside them.
 serialization::PictureOptions if_pixels(const std::string& path,
                                         const serialization::PictureOptions& picture) {
-  // A pipe can be read only once.
-  std::error_code ignored;
-  if (!normalizes(picture) || !std::filesystem::is_regular_file(path, ignored)) return picture;
+  if (!normalizes(picture)) return picture;
   const auto file = serialization::InputFile::make_fs(path);
+  std::error_code ignored;
+  GRAFT_CHECK(std::filesystem::is_regular_file(path, ignored),
+              "expected a regular file for each of several inputs with --mean or --std, got ",
+              file->name(), ", which can be read only once");
   if (is_picture(*file) || load_tensor(path).dtype() == DType::Uint8) return picture;
   print_warning(cat(file->name(),
                     " is one of several files and holds no pixels, so --mean and "
