@@ -1,6 +1,7 @@
 #include "graft/python/bindings.h"
 #include "graft/version.h"
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_native, native) {
   using namespace graft::python;
   native.attr("version") = nb::str(graft::version.data(), graft::version.size());

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "graft/graft.h"
+#include "graft/graph/transient_operators.h"
 #include "graft/opr/fake_quantize.h"
 #include "graft/opr/keyed_random.h"
 #include "graft/opr/optimizer_step.h"
@@ -83,15 +84,21 @@ Seeds graft_seeds() {
     network.metadata.clear();
     if (nodes.size() <= most_nodes && seen.insert(titles).second) seeds.insert(graft_file(network));
   };
+  const auto add_both_forms = [&](const Network& network) {
+    add(network);
+    const Network optimized = Executable::make(network)->network();
+    const auto is_unstorable = [](const OperatorNode* node) { return is_transient(*node); };
+    if (std::ranges::none_of(optimized.nodes(), is_unstorable)) add(optimized);
+  };
   for (const Network& network : networks_of_rare_operators()) add(network);
   for (const std::string& seed : onnx_seeds()) {
     const auto bytes = std::as_bytes(std::span(seed));
     if (!serialization::looks_like_onnx(bytes)) continue;
     const Network network = serialization::import_onnx(bytes, {.warn = nullptr});
-    add(network);
+    add_both_forms(network);
     try {
       const Network first = with_gradients(network, network.graph->nodes().size() > 8);
-      add(first);
+      add_both_forms(first);
       if (first.graph->nodes().size() < 10) add(with_gradients(first, false));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): some have no gradient.
     }
