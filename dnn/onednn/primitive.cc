@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graft/dnn/error.h"
+#include "graft/dnn/locks.h"
 #include "graft/dnn/thread_pool.h"
 
 namespace graft::dnn::onednn {
@@ -21,6 +22,10 @@ struct Destroyer {
 
 template <class T, auto destroy>
 using Owned = std::unique_ptr<T, Destroyer<T, destroy>>;
+
+// oneDNN fills tables as it first makes each kind of primitive. It guards them, but ThreadSanitizer
+// cannot see into the library, and would report a race in the caller's program.
+constinit Mutex creation_mutex;
 
 // Never destroyed, since a kernel in a static object may outlive any static of ours.
 dnnl_engine_t engine() {
@@ -213,6 +218,7 @@ class Primitive::State {
 
 Primitive::Primitive(int threads, const std::function<dnnl_status_t(const Request&)>& describe)
     : state_(std::make_shared<State>()) {
+  const std::scoped_lock lock(creation_mutex);
   const ConcurrencyScope scope(threads);
   state_->threads = threads;
 
