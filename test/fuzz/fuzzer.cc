@@ -12,6 +12,7 @@
 #include <optional>
 #include <random>
 
+#include "graft/graph/resource_limits.h"
 #include "graft/test/fuzz/mutator.h"
 #include "graft/test/fuzz/targets.h"
 #include "graft/test/scratch_folder.h"
@@ -77,7 +78,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const itimerval patience{.it_value = {.tv_sec = 10}};
   const itimerval off{};
   setitimer(ITIMER_PROF, &patience, nullptr);
-  target->exercise({reinterpret_cast<const char*>(data), size});
+  try {
+    // A loop whose iterations grow is slow long before its steps are used up. What counts as a
+    // hang is what a deadline does not end.
+    const LimitScope scope(
+        {.deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1)});
+    target->exercise({reinterpret_cast<const char*>(data), size});
+  } catch (const DeadlineError&) {  // NOLINT(bugprone-empty-catch)
+  }
   setitimer(ITIMER_PROF, &off, nullptr);
   return 0;
 }
